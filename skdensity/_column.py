@@ -1,0 +1,146 @@
+"""One feature in sorted order, with its location and scales that ignore outliers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from ._chunks import chunks
+from ._typing import Array
+from ._weights import weighted_quantile
+
+# Rows further than this many interquartile ranges from the median are outliers.
+_FENCE = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Sorted values, and the number of rows at each (None when it is always one)."""
+
+    values: Array
+    counts: Array | None = None
+
+    @classmethod
+    def sort(cls, values: Array, counts: Array | None = None) -> Self:
+        """Build a column from values in any order."""
+        if counts is None:
+            return cls(np.sort(values))
+        order = np.argsort(values)
+        return cls(values[order], counts[order])
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return type(self)(
+            self.values[rows], None if self.counts is None else self.counts[rows]
+        )
+
+    @cached_property
+    def total(self) -> float:
+        """Number of rows."""
+        return float(len(self) if self.counts is None else self.counts.sum())
+
+    @cached_property
+    def _cumulative(self) -> Array:
+        return np.concatenate([[0.0], np.cumsum(self.weights)])
+
+    @property
+    def weights(self) -> Array:
+        """The counts, as an array in every case."""
+        return np.ones(len(self)) if self.counts is None else self.counts
+
+    def count_before(self, positions: Array) -> Array:
+        """Number of rows stored before each position."""
+        return (
+            positions.astype(float)
+            if self.counts is None
+            else self._cumulative[positions]
+        )
+
+    def merge(self, starts: Array) -> Self:
+        """Make one value of each run that begins at one of ``starts``."""
+        if self.counts is None:
+            return type(self)(
+                self.values[starts], np.diff(starts, append=len(self)) * 1.0
+            )
+        return type(self)(self.values[starts], np.add.reduceat(self.counts, starts))
+
+    def quantile(self, q: Array | float) -> Array:
+        """Quantiles, interpolated as in `numpy.quantile`."""
+        return weighted_quantile(self.values, q, self.counts)
+
+    @cached_property
+    def _quartiles(self) -> Array:
+        return self.quantile(np.array([0.25, 0.5, 0.75]))
+
+    @property
+    def median(self) -> float:
+        """The middle value."""
+        return float(self._quartiles[1])
+
+    @cached_property
+    def spread(self) -> float:
+        """Standard deviation of a normal law with the same quartiles.
+
+        Where they coincide, quantiles further out stand in. It is 0 for a constant.
+        """
+        low, _, high = self._quartiles
+        tail = 0.25
+        while high == low and self.values[0] < self.values[-1]:
+            tail /= 2
+            ends = self.values[[0, -1]]
+            low, high = (
+                ends
+                if tail * self.total < 1
+                else self.quantile(np.array([tail, 1 - tail]))
+            )
+        return float((high - low) / (-2 * ndtri(tail)))
+
+    @cached_property
+    def _inliers(self) -> Self | None:
+        fence = _FENCE * 1.349 * self.spread
+        start = self.values.searchsorted(self.median - fence)
+        stop = self.values.searchsorted(self.median + fence, "right")
+        return self[start:stop] if 0 < stop - start < len(self) else None
+
+    @property
+    def bulk(self) -> Self:
+        """The column without its far outliers."""
+        return self._inliers or self
+
+    @cached_property
+    def std(self) -> float:
+        """Standard deviation of the bulk."""
+        bulk, unit = self.bulk, self.spread
+        if unit == 0:
+            return 0.0
+        first = second = 0.0
+        for rows in chunks(len(bulk)):
+            z = bulk.values[rows] - self.median
+            z /= unit
+            weighted = z if bulk.counts is None else z * bulk.counts[rows]
+            first += weighted.sum()
+            second += weighted @ z
+        squares = max(second - first**2 / bulk.total, 0)
+        return float(unit * np.sqrt(squares / max(bulk.total - 1, 1)))
+
+    @property
+    def scale(self) -> float:
+        """Silverman's scale of the bulk: the lesser of `std` and `spread`."""
+        return min(self.std, self.bulk.spread)
+
+    @cached_property
+    def peak_scale(self) -> float:
+        """Standard deviation of a normal law as tall as the densest part of the data.
+
+        Clusters far apart inflate every other scale, but not this one.
+        """
+        n = len(self)
+        window = max(n // 16, min(8, n - 1))
+        start = np.arange(0, n - window, max(1, window // 4))
+        rows = self.count_before(start + window) - self.count_before(start)
+        height = rows / self.total / (self.values[start + window] - self.values[start])
+        return float(0.4 / height.max())

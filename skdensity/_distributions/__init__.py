@@ -1,0 +1,1 @@
+"""Fitted distributions: immutable, on plain arrays, with no validation."""

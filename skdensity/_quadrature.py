@@ -1,0 +1,47 @@
+"""Numerical integration and inversion in one dimension."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ._typing import Array
+
+
+def gauss_legendre(knots: Array, order: int = 4) -> tuple[Array, Array]:
+    """Nodes and weights of a Gauss rule on each interval between sorted knots."""
+    nodes, weights = np.polynomial.legendre.leggauss(order)
+    half = np.diff(knots)[:, None] / 2
+    return (knots[:-1, None] + half * (nodes + 1)).ravel(), (half * weights).ravel()
+
+
+def invert_cdf(cdf: Callable[[Array], Array], q: Array, knots: Array) -> Array:
+    """Solve ``cdf(x) = q`` for levels in (0, 1), given knots that bracket them.
+
+    Secant steps run on all levels at once, and give way to bisection when they leave
+    their bracket or are slow.
+    """
+    order = np.argsort(q)
+    q = q[order]
+    table = np.maximum.accumulate(cdf(knots))
+    right = np.clip(table.searchsorted(q), 1, len(knots) - 1)
+    low, high = knots[right - 1], knots[right]
+    x0, f0, x1, f1 = low, table[right - 1] - q, high, table[right] - q
+    tolerance = np.minimum(1e-9, 1e-6 * np.minimum(q, 1 - q))
+    out = np.empty(len(q))
+    for iteration in range(200):
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            x = x1 - f1 * (x1 - x0) / (f1 - f0)
+        secant = (low <= x) & (x <= high) & (iteration < 6 or iteration % 2 == 1)
+        middle = low / 2 + high / 2
+        x = np.where(secant, x, middle)
+        f = cdf(x) - q
+        out[order] = x
+        open_ = np.flatnonzero(
+            (np.abs(f) > tolerance) & (low < middle) & (middle < high)
+        )
+        if not len(open_):
+            break
+        x0, f0, x1, f1 = x1[open_], f1[open_], x[open_], f[open_]
+        low, high = np.where(f1 < 0, x1, low[open_]), np.where(f1 < 0, high[open_], x1)
+        q, tolerance, order = q[open_], tolerance[open_], order[open_]
+    return out

@@ -1,0 +1,149 @@
+"""Training data as the mathematics sees them, with what is known of each feature."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from ._column import Column
+from ._rows import group_rows, look_up
+from ._ties import Ties, effective_size, find_ties
+from ._typing import Array
+from ._weights import are_whole, as_counts
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows of positive weight. Summaries are computed when first asked for.
+
+    Attributes
+    ----------
+    X : ndarray of shape (n, d)
+        A private float64 copy, in the order given.
+    counts : ndarray of shape (n,) or None
+        The number of rows that each stands for; None when it is always one.
+    whole : bool
+        Whether the counts are repeats, rather than rescaled relative weights.
+    """
+
+    X: Array
+    counts: Array | None = None
+    whole: bool = True
+
+    @classmethod
+    def weigh(cls, X: Array, weights: Array | None) -> Self:
+        """Apply the weight rule to checked rows and weights."""
+        if weights is None:
+            return cls(X.copy(order="K"))
+        counts = as_counts(weights)
+        kept = counts > 0
+        X, counts = X.compress(kept, axis=0), counts[kept]
+        return cls(X) if np.all(counts == 1) else cls(X, counts, are_whole(weights))
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def select(self, features: Any) -> Self:
+        """The same rows on some of the features, with the summaries that they have."""
+        part = type(self)(self.X[:, features], self.counts, self.whole)
+        vars(part).update(
+            columns=[self.columns[j] for j in features],
+            ties=[self.ties[j] for j in features],
+        )
+        return part
+
+    @property
+    def n_features(self) -> int:
+        """Number of columns."""
+        return self.X.shape[1]
+
+    @property
+    def weights(self) -> Array:
+        """The counts, as an array in every case."""
+        return np.ones(len(self)) if self.counts is None else self.counts
+
+    @cached_property
+    def total(self) -> float:
+        """Number of rows: the sum of whole weights, or else Kish's size."""
+        return float(len(self) if self.counts is None else self.counts.sum())
+
+    @property
+    def own_counts(self) -> Array:
+        """What leaving a row out removes: one repeat, or its whole relative weight."""
+        return np.ones(len(self)) if self.whole else self.weights
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        """Each feature, sorted."""
+        return [Column.sort(values, self.counts) for values in self.X.T]
+
+    @cached_property
+    def ties(self) -> list[Ties]:
+        """What the ties of each feature mean."""
+        return [find_ties(column) for column in self.columns]
+
+    @cached_property
+    def steps(self) -> Array:
+        """The rounding step of each feature, or 0."""
+        return np.array([ties.step for ties in self.ties])
+
+    @cached_property
+    def center(self) -> Array:
+        """The median of each feature, atoms apart."""
+        return np.array([ties.rest.median for ties in self.ties])
+
+    @cached_property
+    def scale(self) -> Array:
+        """A robust standard deviation of each feature; arbitrary if it is constant."""
+        scale = np.array([ties.rest.scale for ties in self.ties])
+        return np.where(scale > 0, scale, np.maximum(1, 1e-6 * np.abs(self.center)))
+
+    @cached_property
+    def size(self) -> float:
+        """Effective number of independent rows: duplicates count once."""
+        for ties in self.ties:
+            if self.n_features == 1 or (ties.n_values == len(self) and not ties.step):
+                return ties.size / ties.share
+        return self._size_from_tied_rows()
+
+    def _size_from_tied_rows(self) -> float:
+        aligned = np.array([ties.aligned for ties in self.ties])
+        codes = self.X.copy()
+        with np.errstate(over="ignore"):
+            codes[:, aligned] = np.rint(
+                (codes[:, aligned] - self.X[0, aligned]) / self.steps[aligned]
+            )
+        keys, rows, counts = group_rows(codes, self.counts)
+        sizes = [effective_size(self.total, counts @ counts, 0, 0)]
+        if sizes[0] < 0.98 * self.total:
+            finest = np.argsort(self.steps / self.scale)
+            for j in finest[aligned[finest]][:4]:
+                shift = np.eye(self.n_features)[j]
+                pairs = [
+                    counts @ look_up(keys, counts, codes[rows] + k * shift, 0)
+                    for k in (1, 2)
+                ]
+                sizes.append(effective_size(self.total, counts @ counts, *pairs))
+            # Uneven steps leave no neighbour to look up: such a feature speaks for itself.
+            sizes += [ties.size for ties in self.ties if ties.step and not ties.aligned]
+        return max(sizes)
+
+    def degeneracies(self, labels: list[str]) -> list[str]:
+        """Say which features have no density, a phrase for each kind."""
+        phrases = []
+        for n_values, what in (1, "a single value"), (2, "only two values"):
+            named = [
+                a
+                for a, ties in zip(labels, self.ties, strict=True)
+                if ties.n_values == n_values
+            ]
+            if named:
+                more = f" and {len(named) - 8} more" if len(named) > 8 else ""
+                phrases.append(f"{', '.join(named[:8])}{more}: {what}")
+        atoms = [
+            f"{label}: an atom at {value:g} holds {share:.0%} of the rows"
+            for label, ties in zip(labels, self.ties, strict=True)
+            for value, share in zip(ties.atoms, ties.atom_shares, strict=True)
+        ]
+        return phrases + atoms[:8] + [f"{len(atoms) - 8} more atoms"] * (len(atoms) > 8)

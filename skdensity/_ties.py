@@ -1,0 +1,179 @@
+"""What repeated values mean: rounding, duplicates, or an atom.
+
+Ties that rounding explains are real observations. Other ties add no information, and
+lower the effective number of rows. Everything here depends on the number of rows at
+each value alone, so weights and repeated rows give the same answer.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ._column import Column
+from ._typing import Array
+
+_MAX_ATOMS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Ties:
+    """The ties of one feature.
+
+    Attributes
+    ----------
+    rest : Column
+        The distinct values, without the atoms.
+    size : float
+        Effective number of independent rows in ``rest``.
+    step : float
+        The rounding step, or 0.
+    aligned : bool
+        Whether the values are multiples of ``step`` apart. The logarithms of rounded
+        values have a step, but are not aligned.
+    atoms, atom_shares : ndarray
+        Values that hold a point mass, and the share of the rows at each.
+    """
+
+    rest: Column
+    size: float
+    step: float = 0.0
+    aligned: bool = False
+    atoms: Array = field(default_factory=lambda: np.empty(0))
+    atom_shares: Array = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def n_values(self) -> int:
+        """Number of distinct values."""
+        return len(self.rest) + len(self.atoms)
+
+    @property
+    def share(self) -> float:
+        """Share of the rows outside the atoms."""
+        return float(1 - self.atom_shares.sum())
+
+
+def find_ties(column: Column) -> Ties:
+    """Explain the ties of one feature."""
+    column = _distinct(column)
+    counts = column.counts
+    # Relative weights sum to Kish's size, and so do their squares until rows merge.
+    if counts is None or counts @ counts <= column.total * (1 + 1e-9):
+        return Ties(column, column.total)
+    if len(column) == 1:
+        return Ties(column, 1.0)
+
+    is_atom = _find_atoms(counts)
+    rest = column[~is_atom] if is_atom.any() else column
+    step = _lattice_step(np.diff(column.values)) or _lattice_step(np.diff(rest.values))
+    size = _size(rest, step)
+    aligned = step > 0
+    if local_step := _graded_step(rest):
+        graded_size = _size(Column(np.arange(len(rest)) * 1.0, rest.counts), 1.0)
+        if graded_size > 2 * size:
+            size, step, aligned = graded_size, local_step, False
+    return Ties(
+        rest,
+        size,
+        step,
+        aligned,
+        column.values[is_atom],
+        counts[is_atom] / column.total,
+    )
+
+
+def effective_size(
+    total: float, tied: float, one_step: float, two_steps: float
+) -> float:
+    """Number of independent rows, from the pairs that are 0, 1 and 2 steps apart.
+
+    Rounding ties about as many pairs as it leaves one step apart. ``tied`` includes
+    the pairs of a row with itself.
+    """
+    explained = max(one_step, 2 * one_step - two_steps)
+    return total**2 / max(total, tied - explained)
+
+
+def _size(column: Column, step: float) -> float:
+    counts, values = column.weights, column.values
+    pairs = [0.0, 0.0]
+    if step:
+        for lag in 1, 2:
+            with np.errstate(over="ignore"):
+                steps = (values[lag:] - values[:-lag]) / step
+            products = counts[lag:] * counts[:-lag]
+            for k in range(lag, 3):
+                pairs[k - 1] += products @ (np.abs(steps - k) < 0.1)
+    return effective_size(column.total, counts @ counts, *pairs)
+
+
+def _distinct(column: Column) -> Column:
+    """Merge equal values, and values that differ by floating-point noise alone."""
+    gaps = np.diff(column.values)
+    tolerance = _noise_level(column, gaps) if len(gaps) else 0.0
+    apart = gaps > tolerance
+    if apart.all():
+        return column
+    return column.merge(np.flatnonzero(np.concatenate([[True], apart])))
+
+
+def _noise_level(column: Column, gaps: Array) -> float:
+    """Size under which a gap is noise: many gaps lie below it, and none just above."""
+    n_apart = np.count_nonzero(gaps > 0)
+    last_bits = 64 * np.spacing(abs(column.median) + column.spread)
+    # The larger the level, the more must the groups look like copies, not clusters.
+    for level, max_copies, min_groups in (
+        (1e-5 * column.spread, 8, 2),
+        (1e-9 * column.spread, np.inf, 5),
+        (last_bits, 64, 1),
+    ):
+        n_above = np.count_nonzero(gaps > level)
+        n_below, n_groups = n_apart - n_above, n_above + 1
+        if 0 < n_below <= max_copies * n_groups and n_groups >= min_groups:
+            n_just_above = n_above - np.count_nonzero(gaps > 30 * level)
+            if n_just_above <= 0.01 * n_below:
+                return float(level)
+    return 0.0
+
+
+def _find_atoms(counts: Array) -> Array:
+    """Mark the few values that each hold many times more rows than any other."""
+    heavy = counts >= max(10, 0.01 * counts.sum())
+    if heavy.any():
+        largest = np.sort(counts)[::-1]
+        for k in range(min(_MAX_ATOMS, len(counts) - 2), 0, -1):
+            if largest[k - 1] >= 5 * largest[k]:
+                return heavy & (counts >= largest[k - 1])
+    return np.zeros(len(counts), bool)
+
+
+def _lattice_step(gaps: Array) -> float:
+    """The step of which most small gaps are multiples, or 0.
+
+    A few values off the lattice, such as an imputed mean, do not hide it.
+    """
+    if len(gaps) == 1:
+        return float(gaps[0])
+    gaps = np.sort(gaps[:: 1 + len(gaps) // 4096])
+    for guess in gaps[[len(gaps) // 2, len(gaps) // 4, len(gaps) // 10, 0]]:
+        small = gaps[gaps <= 12.5 * guess]
+        steps = small / guess
+        whole = np.rint(steps)
+        fits = (np.abs(steps - whole) < 0.02) & (whole > 0)
+        if fits.sum() >= max(2, 0.75 * len(small), 0.1 * len(gaps)):
+            return float(small[fits].sum() / whole[fits].sum())
+    return 0.0
+
+
+def _graded_step(column: Column) -> float:
+    """The larger gaps of a lattice whose step drifts, or 0 if there is none.
+
+    Rounding to significant digits, converting units and taking logarithms make one.
+    """
+    if len(column) < 8:
+        return 0.0
+    gaps, counts = np.diff(column.values), column.weights[1:-1]
+    shorter, longer = np.minimum(gaps[:-1], gaps[1:]), np.maximum(gaps[:-1], gaps[1:])
+    even = longer < 1.8 * shorter  # true of 29% of the values of continuous data
+    if counts @ even < 0.8 * counts.sum():
+        return 0.0
+    return float(Column.sort(longer[even], counts[even]).quantile(0.9))
