@@ -1,0 +1,45 @@
+"""A continuous law of ``scipy.stats`` as a distribution."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from .._support import Support
+from .._typing import Array
+from .base import Distribution
+
+
+@dataclass(eq=False)
+class ScipyLaw(Distribution):
+    """One feature, with the law of a frozen ``rv_continuous``."""
+
+    law: Any
+
+    def __post_init__(self) -> None:
+        self.support = Support.parse(self.law.support(), 1)
+
+    def log_pdf(self, X: Array) -> Array:
+        """Log density, of shape (m,)."""
+        with np.errstate(over="ignore", divide="ignore"):
+            return self.law.logpdf(X[:, 0])
+
+    def cdf(self, X: Array) -> Array:
+        """Mass at or below each row."""
+        with np.errstate(over="ignore"):
+            return self.law.cdf(X[:, 0])
+
+    def ppf(self, q: Array) -> Array:
+        """Quantiles at levels strictly between 0 and 1."""
+        return self.law.ppf(q)
+
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        """Independent draws, of shape (n, 1)."""
+        return self.law.rvs(size=(n, 1), random_state=rng)
+
+    def knots(self) -> Array:
+        """Quantiles, even in the bulk and geometric in the tails, and finite ends."""
+        levels = np.r_[expit(np.arange(-30, -3, 0.5)), np.arange(2, 17) / 32]
+        points = np.r_[self.ends(), self.law.ppf(levels), self.law.isf(levels[:-1])]
+        return np.unique(points[np.isfinite(points)])
