@@ -38,9 +38,14 @@ class BaseDensity(DistributionMethods, DensityMixin, BaseEstimator):
             The fitted estimator.
         """
         rows = check_rows(self, X, reset=True)
-        self._sample = Sample.weigh(rows, check_weights(sample_weight, len(rows)))
+        weights = check_weights(sample_weight, len(rows))
+        self._receive(X, rows, weights)
+        self._sample = Sample.weigh(rows, weights)
         self.distribution_ = self._fit(self._sample)
         return self
+
+    def _receive(self, X: Any, rows: Array, weights: Array | None) -> None:
+        """Take what the previous step of a pipeline sent along with X."""
 
     def _fit(self, sample: Sample) -> Distribution:
         """Check the parameters, set the fitted attributes and return the distribution."""

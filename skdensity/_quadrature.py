@@ -45,3 +45,25 @@ def invert_cdf(cdf: Callable[[Array], Array], q: Array, knots: Array) -> Array:
         low, high = np.where(f1 < 0, x1, low[open_]), np.where(f1 < 0, high[open_], x1)
         q, tolerance, order = q[open_], tolerance[open_], order[open_]
     return out
+
+
+def interpolate(x: Array, knots: Array, values: Array) -> Array:
+    """Like `numpy.interp`, and several times faster on many unsorted points.
+
+    Even buckets settle the interval of most points, without a binary search.
+    """
+    n_buckets = len(x) // 8
+    if n_buckets < 4 * len(knots) or not 0 < knots[-1] - knots[0] < np.inf:
+        return np.interp(x, knots, values)
+    x = x.clip(knots[0], knots[-1])
+    marks = np.linspace(knots[0], knots[-1], n_buckets + 1)
+    heights = np.interp(marks, knots, values)
+    straight = np.append(np.diff(knots.searchsorted(marks, "right")) == 0, False)
+    position = (x - knots[0]) / (knots[-1] - knots[0]) * n_buckets
+    bucket = position.astype(np.intp)
+    position -= bucket
+    position *= np.append(np.diff(heights), 0).take(bucket)
+    position += heights.take(bucket)
+    bent = np.flatnonzero(~straight.take(bucket))
+    position[bent] = np.interp(x[bent], knots, values)
+    return position

@@ -25,11 +25,17 @@ class Sample:
         The number of rows that each stands for; None when it is always one.
     whole : bool
         Whether the counts are repeats, rather than rescaled relative weights.
+    largest_weight : float
+        The largest weight as it was given.
+    dropped : (ndarray, ndarray) or None
+        Which of the given rows had no weight, and those rows.
     """
 
     X: Array
     counts: Array | None = None
     whole: bool = True
+    largest_weight: float = 1.0
+    dropped: tuple[Array, Array] | None = None
 
     @classmethod
     def weigh(cls, X: Array, weights: Array | None) -> Self:
@@ -38,8 +44,10 @@ class Sample:
             return cls(X.copy(order="K"))
         counts = as_counts(weights)
         kept = counts > 0
+        dropped = None if kept.all() else (~kept, X[~kept])
         X, counts = X.compress(kept, axis=0), counts[kept]
-        return cls(X) if np.all(counts == 1) else cls(X, counts, are_whole(weights))
+        unequal = None if np.all(counts == 1) else counts
+        return cls(X, unequal, are_whole(weights), weights.max(), dropped)
 
     def __len__(self) -> int:
         return len(self.X)
@@ -142,7 +150,7 @@ class Sample:
                 more = f" and {len(named) - 8} more" if len(named) > 8 else ""
                 phrases.append(f"{', '.join(named[:8])}{more}: {what}")
         atoms = [
-            f"{label}: an atom at {value:g} holds {share:.0%} of the rows"
+            f"{label}: an atom at {value + 0.0:g} holds {share:.0%} of the rows"
             for label, ties in zip(labels, self.ties, strict=True)
             for value, share in zip(ties.atoms, ties.atom_shares, strict=True)
         ]

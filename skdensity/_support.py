@@ -1,6 +1,6 @@
 """The box on which a density lives, and the folding of the whole space onto it."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -40,6 +40,9 @@ class Support:
                 f"bounds=(0, 360); got bounds={bounds!r}."
             )
         return cls(low, high, np.broadcast_to(wraps, n_features).copy())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Support) and all(map(np.array_equal, astuple(self), astuple(other)))
 
     def __len__(self) -> int:
         return len(self.low)

@@ -84,7 +84,7 @@ def _refuse_other_than_numbers(X: Any) -> None:
         )
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
+def check_weights(sample_weight: Any, n_rows: int, *, allow_all_zero: bool = False) -> Array | None:
     """Return non-negative float64 weights of shape (n_rows,), or None."""
     if sample_weight is None:
         return None
@@ -108,7 +108,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
             f"sample_weight must be finite and non-negative, with no NaN; row {row} has "
             f"{weights[row]}. Give a row the weight 0 to leave it out."
         )
-    if not weights.any():
+    if not (allow_all_zero or weights.any()):
         raise ValueError(
             "sample_weight is all zero. At least one weight must be positive."
         )

@@ -1,0 +1,121 @@
+"""How a histogram divides one feature into cells. Cell numbers are floats."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ._ties import Ties
+from ._typing import Array
+
+# A value this close to an edge, in cells, lies on it: 0.3 / 0.1 is 2.9999999999999996.
+_ON_EDGE = 1e-9
+
+
+@dataclass(frozen=True)
+class RegularAxis:
+    """Cells of one width from an origin, without end unless ``low`` or ``high`` cuts them."""
+
+    origin: float
+    width: float
+    low: float = -np.inf
+    high: float = np.inf
+
+    @cached_property
+    def _limits(self) -> tuple[float, float]:
+        first = np.floor((self.low - self.origin) / self.width + _ON_EDGE)
+        last = np.ceil((self.high - self.origin) / self.width - 100 * _ON_EDGE) - 1
+        return max(first, -1e300), min(max(first, last), 1e300)
+
+    def index(self, x: Array) -> Array:
+        """The cell of each value; a value outside the bounds gets the nearest."""
+        with np.errstate(over="ignore"):
+            k = x - self.origin
+            k /= self.width
+        k += _ON_EDGE
+        return np.floor(k, out=k).clip(*self._limits, out=k)
+
+    def left(self, k: Array) -> Array:
+        """The lower edge of each cell."""
+        return (self.origin + k * self.width).clip(self.low, self.high)
+
+    def widths(self, k: Array) -> Array:
+        """The width of each cell."""
+        out = np.full(len(k), self.width)
+        if np.isfinite(self.low) or np.isfinite(self.high):
+            cut = np.flatnonzero((k == self._limits[0]) | (k == self._limits[1]))
+            start, stop = (self.low - self.origin) / self.width, (self.high - self.origin) / self.width
+            out[cut] *= np.minimum(stop - k[cut], 1) - np.maximum(start - k[cut], 0)
+        return out
+
+
+@dataclass(frozen=True, eq=False)
+class EdgesAxis:
+    """Cells between given edges. The last is closed, as in `numpy.histogram`."""
+
+    edges: Array
+
+    @property
+    def low(self) -> float:
+        """The first edge."""
+        return self.edges[0]
+
+    @property
+    def high(self) -> float:
+        """The last edge."""
+        return self.edges[-1]
+
+    @property
+    def width(self) -> float:
+        """The mean width."""
+        return (self.high - self.low) / (len(self.edges) - 1)
+
+    @cached_property
+    def _irregularity(self) -> float:
+        even = (self.edges - self.low) / self.width
+        return np.abs(even - np.arange(len(even))).max() + 1e-7
+
+    def index(self, x: Array) -> Array:
+        """The cell of each value; a value outside the edges gets the nearest."""
+        with np.errstate(over="ignore"):
+            position = x - self.low
+            position *= 1 / self.width
+        k = np.floor(position.clip(0.5, len(self.edges) - 1.5, out=position))
+        # Arithmetic settles all but the values near an edge, or all if edges are uneven.
+        if self._irregularity > 0.25:
+            return self.edges[1:-1].searchsorted(x, "right").astype(float)
+        position -= k
+        position -= 0.5
+        close = np.flatnonzero(np.abs(position, out=position) > 0.5 - self._irregularity)
+        k[close] = self.edges[1:-1].searchsorted(x[close], "right")
+        return k
+
+    def left(self, k: Array) -> Array:
+        """The lower edge of each cell."""
+        return self.edges.take(k.astype(np.intp), mode="clip")
+
+    def widths(self, k: Array) -> Array:
+        """The width of each cell."""
+        return np.diff(self.edges).take(k.astype(np.intp), mode="clip")
+
+
+Axis = RegularAxis | EdgesAxis
+
+
+def is_coarse(ties: Ties, width: float) -> bool:
+    """Whether cells of this width would show the rounding as a comb unless aligned."""
+    return ties.aligned and width < 200 * ties.step
+
+
+def place_axis(ties: Ties, width: float, low: float, high: float) -> RegularAxis:
+    """Choose the origin for a selected width, from the bounds or the bulk of the data."""
+    rest = ties.rest
+    origin = rest.bulk.values[0]
+    if ties.n_values == 1:
+        origin -= width / 2
+    elif is_coarse(ties, width):
+        on_lattice = rest.values[np.argmax(rest.weights)]
+        origin = on_lattice - (np.rint((on_lattice - origin) / ties.step) + 0.5) * ties.step
+    elif np.isfinite(low) or np.isfinite(high):
+        origin = low if np.isfinite(low) else high
+    return RegularAxis(origin, width, low, high)

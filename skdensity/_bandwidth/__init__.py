@@ -1,0 +1,1 @@
+"""Bandwidth selection, on samples. `select` is the way in."""

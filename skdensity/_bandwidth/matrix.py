@@ -1,0 +1,101 @@
+"""Plug-in selection of a diagonal or a full bandwidth matrix."""
+
+from math import exp, log
+
+import numpy as np
+
+from .._typing import Array
+from . import plugin
+from .cloud import MAX_BINNED, Cloud
+from .likelihood import likelihood_scale
+from .line import FINE_STRUCTURE, SILVERMAN
+from .selection import Selection
+from .spectrum import Spectrum
+
+
+def minimize_amise(spectrum: Spectrum, log_pilot: float, full: bool) -> Array:
+    """The matrix of least asymptotic error, which is convex in it: by Newton's method."""
+    d, omega = spectrum.n_features, spectrum.omega
+    rows, columns = np.triu_indices(d) if full else np.diag_indices(d)
+    basis = np.zeros((len(rows), d, d))
+    basis[np.arange(len(rows)), rows, columns] = basis[np.arange(len(rows)), columns, rows] = 1
+    forms = omega[rows] * omega[columns] * (1 + (rows != columns))[:, None]
+    damping = np.exp(np.maximum(-0.5 * exp(2 * log_pilot) * (omega**2).sum(axis=0), -200))
+    bias = (forms * (spectrum.power * spectrum.volume * damping)) @ forms.T
+    # A flat direction would otherwise get an infinite bandwidth.
+    bias += 1e-5 * np.trace(bias) * np.eye(len(bias))
+    x = (rows == columns) * exp(2 * plugin.best_bandwidth(spectrum.log_roughness(2, np.float64(log_pilot)), spectrum.size, d))
+    for _ in range(100):
+        matrix = np.tensordot(x, basis, 1)
+        variance = (4 * np.pi) ** (-d / 2) / spectrum.size / np.sqrt(np.linalg.det(matrix))
+        relative = np.linalg.inv(matrix) @ basis
+        traces = np.trace(relative, axis1=1, axis2=2)
+        curvature = np.outer(traces, traces) / 2 + np.einsum("kab,lba->kl", relative, relative)
+        step = np.linalg.solve(variance * curvature + bias, variance * traces - bias @ x)
+        change = np.abs(np.linalg.eigvals(np.tensordot(step, relative, 1))).max()
+        x = x + step / max(1, 2 * change)  # stays positive definite
+        if change < 1e-9:
+            break
+    return np.tensordot(x, basis, 1)
+
+
+def _scalar(data: plugin.Roughness, method: str, low: float, high: float) -> tuple[float, int]:
+    """Log of one bandwidth for all directions, and the number of steps."""
+    if method == "direct":
+        return plugin.direct(data), 1
+    if method == "isj" and np.isfinite((found := plugin.improved_sheather_jones(data, low, high))[0]):
+        return found
+    return plugin.sheather_jones(data, low, high)
+
+
+def _pilot_for(spectrum: Spectrum, log_h: float) -> float:
+    """The pilot at which the estimate of R_2 makes that bandwidth the best."""
+    pilots = np.linspace(log(1.2 * spectrum.step), log_h + 2, 64)
+    implied = plugin.best_bandwidth(spectrum.log_roughness(2, pilots), spectrum.size, spectrum.n_features)
+    return float(np.interp(log_h, implied, pilots))
+
+
+def resolved_spectrum(cloud: Cloud) -> tuple[Spectrum, float]:
+    """A spectrum fine enough for the data, and the log of their fixed-point bandwidth."""
+    step, high = cloud.reference / (6 if cloud.n_features == 2 else 2.5), log(2 * cloud.reference)
+    for _ in range(4):
+        spectrum = cloud.spectrum(step)
+        log_h, _ = plugin.improved_sheather_jones(spectrum, log(spectrum.step), high)
+        if log_h > log(1.1 * spectrum.step):
+            break
+        step = spectrum.step / 4
+    return spectrum, log_h
+
+
+def _binned(cloud: Cloud, method: str, full: bool) -> Selection:
+    spectrum, fixed_point = resolved_spectrum(cloud)
+    low, high, n_iter = log(spectrum.step), log(2 * cloud.reference), 1
+    if method == "auto" and fixed_point < log(FINE_STRUCTURE) + plugin.direct(spectrum):
+        # The covariance says little of the shape of fine structure: adopt the shape found.
+        matrix = minimize_amise(spectrum, _pilot_for(spectrum, fixed_point), full)
+        cloud = cloud.reshape(matrix / np.linalg.det(matrix) ** (1 / len(matrix)))
+        spectrum, fixed_point = resolved_spectrum(cloud)
+        log_pilot = _pilot_for(spectrum, min(fixed_point, plugin.direct(spectrum)))
+    elif method in {"auto", "direct"}:
+        log_pilot = plugin.direct_pilot(spectrum, 2)
+    else:
+        log_h, n_iter = _scalar(spectrum, method, low, high)
+        log_pilot = _pilot_for(spectrum, log_h)
+    return Selection(cloud.to_bandwidth(minimize_amise(spectrum, log_pilot, full)), n_iter)
+
+
+def select_matrix(cloud: Cloud, method: str, full: bool) -> Selection:
+    """A Gaussian kernel's bandwidth.
+
+    Beyond three features the shape is the covariance's, and only its scale is selected.
+    """
+    if method in {"scott", "silverman"}:
+        return Selection(cloud.shape * cloud.reference * (SILVERMAN if method == "silverman" else 1))
+    if cloud.n_features <= MAX_BINNED:
+        return _binned(cloud, method, full)
+    if method == "auto":
+        return Selection(cloud.shape * likelihood_scale(cloud)[0])
+    pairs = cloud.pairs()
+    thinning = (pairs.size / cloud.sample.size) ** (1 / (cloud.n_features + 4))
+    log_h, n_iter = _scalar(pairs, method, log(cloud.reference / 30), log(2 * cloud.reference / thinning))
+    return Selection(cloud.shape * exp(log_h) * thinning, n_iter)

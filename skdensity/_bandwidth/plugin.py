@@ -1,0 +1,106 @@
+"""Plug-in estimates of one Gaussian bandwidth, in any dimension.
+
+The best bandwidth depends on the roughness R_2 of the density, where R_s is the integral
+of ``|omega|**(2 s)`` times its power spectrum. Estimating R_s takes a pilot bandwidth,
+which depends on R_{s+1}; the methods differ in how they end that chain. Bandwidths and
+roughnesses are logarithms throughout, in units where the reference scale is 1.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from math import lgamma, log, pi
+from typing import Any, Protocol
+
+import numpy as np
+from scipy.optimize import brentq
+
+
+class Roughness(Protocol):
+    """A sample's estimates of R_s."""
+
+    @property
+    def size(self) -> float:
+        """Effective number of rows."""
+
+    @property
+    def n_features(self) -> int:
+        """Number of features."""
+
+    def log_roughness(self, order: int, log_pilot: Any) -> Any:
+        """Log of R_order, estimated with each pilot."""
+
+
+@cache
+def _self_term(order: int, d: int) -> float:
+    """Log of what a row paired with itself adds to R_order, at a pilot of 1."""
+    return order * log(2) + lgamma(d / 2 + order) - lgamma(d / 2) - d / 2 * log(2 * pi)
+
+
+def normal_roughness(order: int, d: int) -> float:
+    """Log of R_order for the standard normal law."""
+    return _self_term(order, d) - (order + d / 2) * log(2)
+
+
+def pilot(order: int, next_roughness: Any, size: float, d: int) -> Any:
+    """The pilot at which the self pairs cancel the smoothing bias of R_order."""
+    return (log(2 / size) + _self_term(order, d) - next_roughness) / (2 * order + d + 2)
+
+
+def best_bandwidth(roughness: Any, size: float, d: int) -> Any:
+    """The minimiser of the asymptotic mean integrated squared error, given R_2."""
+    return (log(d / size) - d / 2 * log(4 * pi) - roughness) / (d + 4)
+
+
+def implied_roughness(bandwidth: Any, size: float, d: int) -> Any:
+    """The R_2 for which a bandwidth is best."""
+    return (d + 4) * (best_bandwidth(0.0, size, d) - bandwidth)
+
+
+def direct_pilot(data: Roughness, order: int) -> float:
+    """The pilot for R_order, two stages away from a normal reference."""
+    size, d = data.size, data.n_features
+    first = pilot(order + 1, normal_roughness(order + 2, d), size, d)
+    return float(pilot(order, data.log_roughness(order + 1, first), size, d))
+
+
+def direct(data: Roughness) -> float:
+    """The two-stage direct plug-in of Wand and Jones."""
+    return float(best_bandwidth(data.log_roughness(2, direct_pilot(data, 2)), data.size, data.n_features))
+
+
+def sheather_jones(data: Roughness, low: float, high: float) -> tuple[float, int]:
+    """Solve the equation of Sheather and Jones within limits; and count the steps."""
+    size, d = data.size, data.n_features
+    second, third = (data.log_roughness(s, pilot(s, normal_roughness(s + 1, d), size, d)) for s in (2, 3))
+    pairs = log(size / max(size - 1, 1))  # they divide by n (n - 1)
+
+    def excess(h: float) -> float:
+        g = pilot(2, implied_roughness(h, size, d) + third - second, size, d)
+        return h - best_bandwidth(data.log_roughness(2, g) + pairs, size, d)
+
+    if excess(high) <= 0:
+        return high, 1
+    return (low, 1) if excess(low) >= 0 else _solve(excess, low, high)
+
+
+def improved_sheather_jones(data: Roughness, low: float, high: float) -> tuple[float, int]:
+    """The smallest stable fixed point of Botev, Grotowski and Kroese; infinite if none."""
+    size, d = data.size, data.n_features
+
+    def excess(h: Any) -> Any:
+        roughness = data.log_roughness(7, h + log(2) / 2)
+        for s in range(6, 1, -1):
+            widening = log(2) / 2 + log((1 + 2 ** (-s - d / 2)) / 3) / (2 * s + d + 2)
+            roughness = data.log_roughness(s, pilot(s, roughness, size, d) + widening)
+        return h - best_bandwidth(roughness, size, d)
+
+    ladder = np.append(np.arange(low, high, 0.2), high)
+    above = np.flatnonzero(excess(ladder) >= 0)
+    if not len(above):
+        return np.inf, 1
+    return (low, 1) if above[0] == 0 else _solve(excess, *ladder[above[0] - 1 : above[0] + 1])
+
+
+def _solve(function: Callable[[float], float], low: float, high: float) -> tuple[float, int]:
+    root, report = brentq(function, low, high, xtol=1e-7, full_output=True)
+    return root, report.iterations

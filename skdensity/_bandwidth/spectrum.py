@@ -1,0 +1,162 @@
+"""The power spectrum of a sample, from which every selector reads its pair sums.
+
+One binned transform serves all iterations and candidates, and it is where bounds and
+rounding enter. Everything is in standardised units.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+from scipy import fft
+
+from .._binning import cell_moments, spline_transform, spread
+from .._sample import Sample
+from .._support import Support
+from .._ties import Ties
+from .._typing import Array
+
+_MAX_LINE_CELLS = 2**17
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """``sum(volume * power * F(omega))`` is the mean over all pairs of F's inverse transform.
+
+    Attributes
+    ----------
+    omega : ndarray of shape (d, K)
+        Frequencies; one of each opposite pair.
+    power, volume : ndarray of shape (K,)
+        The squared modulus of the characteristic function, and its quadrature weight.
+    size : float
+        Effective number of rows.
+    step : float
+        The coarsest cell of the grid.
+    """
+
+    omega: Array
+    power: Array
+    volume: Array
+    size: float
+    step: float
+
+    @property
+    def n_features(self) -> int:
+        """Number of features."""
+        return len(self.omega)
+
+    @cached_property
+    def _radial(self) -> tuple[Array, Array]:
+        """Power in shells 1% thick: ``-omega**2 / 2``, and its moments (8, shells)."""
+        squares = (self.omega[:, 1:] ** 2).sum(axis=0)
+        mass = (self.power * self.volume)[1:] + 1e-300
+        shell = (50 * np.log(squares / squares.min())).astype(np.intp)
+        mass, moment = np.bincount(shell, mass), np.bincount(shell, mass * squares)
+        used = mass > 0
+        squares = moment[used] / mass[used]
+        return -squares / 2, np.cumprod([mass[used], *[squares] * 7], axis=0)
+
+    def log_roughness(self, order: int, log_pilot: Array) -> Array:
+        """Log of the estimated integral of the squared derivative of that order."""
+        exponents, moments = self._radial
+        terms = np.multiply.outer(np.exp(2 * log_pilot), exponents)
+        return np.log(np.exp(np.maximum(terms, -200.0)) @ moments[order])
+
+    def risk(self, transform: Array, roughness: float) -> float:
+        """Unbiased risk of a kernel with this transform at `omega` and squared integral."""
+        share = 1 / max(self.size, 2)
+        cross = (self.power - share) * self.volume
+        return float(cross @ (transform * (transform - 2 / (1 - share))) + share * roughness)
+
+
+def close_gaps(x: Array, longest: float) -> Array:
+    """Sorted values less the first, with every gap shortened to at most ``longest``."""
+    starts = np.append(0, np.flatnonzero(np.diff(x) > longest) + 1)
+    sizes = np.diff(starts, append=len(x))
+    lengths = x[starts + sizes - 1] - x[starts] + longest
+    out = x - x[starts].repeat(sizes)
+    out += (np.cumsum(lengths) - lengths).repeat(sizes)
+    return out
+
+
+def _transform(
+    grid: Array, steps: Array, mirrored: Array, order: int, size: float, lattices: Array
+) -> Spectrum:
+    """The spectrum of periodic binned shares; ``lattices`` (k, d) are rounding steps."""
+    for axis in np.flatnonzero(mirrored):
+        grid = (grid + np.roll(np.flip(grid, axis), 1, axis)) / np.sqrt(2)
+    axes = [*map(fft.fftfreq, grid.shape[:-1]), fft.rfftfreq(grid.shape[-1])]
+    # The highest frequencies are aliased by the binning.
+    kept = [np.flatnonzero(np.abs(f) < (0.3 if order == 2 else 0.45)) for f in axes]
+    transform = fft.rfftn(grid)[np.ix_(*kept)]
+    cycles = np.ix_(*(f[rows] for f, rows in zip(axes, kept, strict=True)))
+    power = transform.real**2 + transform.imag**2
+    power /= reduce(np.multiply, [spline_transform(f, 2 * order) for f in cycles])
+    omega = np.reshape(np.broadcast_arrays(*cycles), (len(steps), -1)) * (2 * np.pi / steps[:, None])
+    volume = np.where(omega[-1] > 0, 2, 1) / (grid.size * steps.prod())
+    power = power.ravel()
+    for lattice in lattices:
+        # The pair sums that the values would have, spread over their rounding intervals.
+        power = 1 / size + (power - 1 / size) * np.sinc(lattice @ omega / (2 * np.pi)) ** 2
+    return Spectrum(omega, power, volume, size, steps.max())
+
+
+def line_spectrum(ties: Ties, support: Support, unit: float, step: float, pad: float) -> Spectrum:
+    """The spectrum of one feature in ``unit``, where ``pad`` is as good as infinitely far.
+
+    If the grid is too long even with its empty stretches cut out, it wraps around,
+    which mixes sparse tails harmlessly with the rest.
+    """
+    column, step, pad = ties.rest, step * unit, pad * unit
+    x = column.values
+    lead, trail = min(x[0] - support.low[0], pad), min(support.high[0] - x[-1], pad)
+    if x[-1] - x[0] > 4 * pad:
+        x = close_gaps(x, 2 * pad)
+    elif abs(x[0]) > 1e6 * step:
+        x = x - x[0]
+    mirrored = bool(min(lead, trail) < pad and not support.periodic[0])
+    length = (lead + (x[-1] - x[0]) + trail) * (1 + mirrored)
+    if length < _MAX_LINE_CELLS * step:
+        n_cells = fft.next_fast_len(int(length / step) + 16, real=True)
+        step = length / n_cells
+    else:
+        n_cells = _MAX_LINE_CELLS
+    # A grid that wraps keeps only the bound at its origin.
+    origin = x[0] - lead if lead <= trail else x[-1] + trail
+    grid = np.zeros(n_cells)
+    # Cells lie between nodes here, so two moments give the linear binning.
+    for cells, (mass, moment) in cell_moments(x, column.counts, origin + step / 2, step, 2):
+        np.add.at(grid, cells % n_cells, mass / 2 - moment)
+        np.add.at(grid, (cells + 1) % n_cells, mass / 2 + moment)
+    lattices = np.full((int(ties.step > 0), 1), ties.step / unit)
+    return _transform(grid / column.total, np.array([step / unit]), np.array([mirrored]), 2, ties.size, lattices)
+
+
+def grid_spectrum(sample: Sample, Z: Array, support: Support, lattices: Array, step: float) -> Spectrum:
+    """The spectrum of standardised rows (n, 2 or 3), on cells of about ``step``.
+
+    ``support`` is in the same units. Sparse tails wrap around the grid.
+    """
+    order, most = 4, 512 if Z.shape[1] == 2 else 80
+    pad = 3.0
+    positions, shape, steps, mirrored = [], [], [], []
+    for z, low, high, periodic in zip(Z.T, support.low, support.high, support.periodic, strict=True):
+        start, stop = z.min(), z.max()
+        lead, trail = min(start - low, pad), min(high - stop, pad)
+        if trail < lead:  # a grid that wraps keeps only the bound at its origin
+            z, start, lead, trail = -z, -stop, trail, lead
+        mirror = lead < pad and not periodic
+        length = (lead + np.ptp(z) + trail) * (1 + mirror)
+        n_cells = fft.next_fast_len(int(min(length / step + 8, most * (1 + mirror))), real=True)
+        cell = min(length / n_cells, step * 2)
+        positions.append(((z - start + lead) / cell) % n_cells)
+        shape.append(n_cells)
+        steps.append(cell)
+        mirrored.append(mirror)
+    grid = spread(np.array(positions), sample.counts, tuple(np.add(shape, order)), order)
+    for axis, n_cells in enumerate(shape):
+        grid = np.moveaxis(grid, axis, 0)
+        grid[:order] += grid[n_cells:]
+        grid = np.moveaxis(np.roll(grid[:n_cells], 1 - order // 2, axis=0), 0, axis)
+    return _transform(grid / sample.total, np.array(steps), np.array(mirrored), order, sample.size, lattices)

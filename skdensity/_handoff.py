@@ -1,0 +1,73 @@
+"""How a fitted selector reaches the next step of a plain pipeline.
+
+A selector cannot rescale its output, since a pipeline applies no Jacobian. It passes
+the values on unchanged, tagged with itself and a checksum, and the estimator reads the
+tag. A tag that nobody read makes the selector warn at its next ``transform``.
+"""
+
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ._typing import Array
+
+_KEY = "skdensity_selection"
+
+
+@dataclass
+class Receipt:
+    """Shared by a selector and its snapshots; the estimator signs it."""
+
+    pending: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Tag:
+    """A snapshot of a fitted selector, and the checksum of the values that it emitted."""
+
+    selector: Any
+    checksum: tuple[int, ...] | None
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Tag":
+        return self  # pandas deep-copies attrs, which would detach the receipt
+
+
+class _TaggedArray(np.ndarray):
+    """An array with an attribute. Nothing derived from it inherits the tag."""
+
+    def __array_wrap__(self, array: Array, context: Any = None, return_scalar: bool = False) -> Any:
+        plain = array.view(np.ndarray)
+        return plain[()] if plain.ndim == 0 else plain
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return attach, (np.asarray(self), read(self))
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+
+def checksum(values: Any) -> tuple[int, ...] | None:
+    """A fingerprint of an array's shape and values."""
+    if values is None:
+        return None
+    array = np.ascontiguousarray(values, dtype=np.float64)
+    return zlib.crc32(array.data), *array.shape
+
+
+def attach(X: Any, tag: Tag | None) -> Any:
+    """Tag an array or a data frame."""
+    if isinstance(X, np.ndarray):
+        X = X.view(_TaggedArray)
+    if hasattr(X, "attrs"):
+        X.attrs[_KEY] = tag
+    else:
+        setattr(X, _KEY, tag)
+    return X
+
+
+def read(X: Any) -> Tag | None:
+    """The tag that X carries, whether or not its values have changed since."""
+    tag = getattr(X, "attrs", {}).get(_KEY) or getattr(X, _KEY, None)
+    return tag if isinstance(tag, Tag) else None

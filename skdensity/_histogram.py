@@ -1,0 +1,212 @@
+"""The histogram estimator."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.metaestimators import available_if
+
+from ._axes import Axis, EdgesAxis, RegularAxis, place_axis
+from ._cells import Cells
+from ._distributions.histogram import Histogram
+from ._distributions.intervals import histogram_interval
+from ._sample import Sample
+from ._selectors import BaseSelector, UnbiasedRiskSelector
+from ._smoother import BaseSmoother
+from ._stream import Stream
+from ._support import Support
+from ._typing import Array
+from ._validation import atomic, check_count, check_number, check_rows, check_support, check_weights, column_labels
+
+#: Most bins that ``bins`` may ask for along one feature.
+MAX_BINS = 10**7
+
+
+def _has_fixed_bins(estimator: "HistogramDensity") -> bool:
+    if estimator.bins is None and isinstance(estimator.bandwidth, str | BaseSelector):
+        raise AttributeError(
+            "partial_fit needs bins that do not depend on the data: give bandwidth as a "
+            "number, or bins as edges, or bins as a count with finite bounds."
+        )
+    return True
+
+
+class HistogramDensity(BaseSmoother):
+    """Histogram density estimate in any dimension, with an automatic bin width.
+
+    Only the occupied cells are stored, so outliers and many features cost no memory.
+
+    Parameters
+    ----------
+    bandwidth : float, array-like, str or selector, default="auto"
+        The bin width: one number or one per feature, with an edge at a finite bound or
+        else at 0. Or a selector, or a ``method`` of `PluginBandwidth`. "auto" uses the
+        selector that precedes the estimator in a pipeline, and otherwise
+        ``UnbiasedRiskSelector()``.
+    bandwidth_factor : float, default=1.0
+        Multiplies the bin width, so that a search can run around the automatic one.
+    bins : int, array-like or one of them per feature, default=None
+        Instead of `bandwidth`: a number of equal bins between the bounds, or else over
+        the range of the data; or increasing edges. With one feature, a flat sequence is
+        edges; with several, it is a count for each if it has that many whole numbers.
+    bounds : (low, high) or a pair per feature, default=None
+        The support; None leaves a side open.
+
+    Attributes
+    ----------
+    bandwidth_ : ndarray of shape (n_features,)
+        The bin widths; their mean for uneven edges.
+    selector_ : selector or None
+        The fitted selector, if the width was selected.
+    n_features_in_ : int
+        Number of features seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Column names seen in `fit`, if there were any.
+
+    Examples
+    --------
+    >>> from skdensity import HistogramDensity
+    >>> density = HistogramDensity(bandwidth=2.0).fit([[0.5], [1.0], [1.5], [3.0]])
+    >>> density.bin_edges_
+    [array([0., 2., 4.])]
+    >>> density.pdf([[1.0], [3.0], [5.0]])
+    array([0.375, 0.125, 0.   ])
+    """
+
+    distribution_: Histogram
+    _default_selector = UnbiasedRiskSelector
+
+    def __init__(self, *, bandwidth: Any = "auto", bandwidth_factor: float = 1.0, bins: Any = None, bounds: Any = None):
+        self.bandwidth = bandwidth
+        self.bandwidth_factor = bandwidth_factor
+        self.bins = bins
+        self.bounds = bounds
+
+    @property
+    def bin_edges_(self) -> list[Array]:
+        """The edges along each feature, built on demand.
+
+        Beyond a million bins along a feature, each run of empty ones is a single bin.
+        """
+        self._fitted()
+        return [self.distribution_.edges(j) for j in range(self.n_features_in_)]
+
+    @available_if(_has_fixed_bins)
+    @atomic
+    def partial_fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Add a batch of rows, keeping none of them.
+
+        The result equals one `fit` on all the batches. It needs a numeric `bandwidth`,
+        or `bins` as edges, or as a count with finite `bounds`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The batch.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights, on one scale for all batches.
+
+        Returns
+        -------
+        self
+            The updated estimator.
+        """
+        first = not hasattr(self, "distribution_")
+        rows = check_rows(self, X, reset=first)
+        weights = check_weights(sample_weight, len(rows), allow_all_zero=not first)
+        if weights is not None and not weights.any():
+            return self
+        batch = Sample.weigh(rows, weights)
+        support = check_support(self, batch)
+        if first:
+            self.selector_ = None
+            axes = self._axes(batch, support, streaming=True)
+        else:
+            axes = self.distribution_.cells.axes
+        stream = Stream.start(self._count(axes, batch), batch)
+        if not first:
+            earlier = self._stream or Stream.start(self.distribution_.cells, self._sample)
+            stream = earlier.extend(stream)
+        self._stream, self._sample = stream, stream.summary()
+        self.distribution_ = Histogram(stream.cells)
+        return self
+
+    def _fit(self, sample: Sample) -> Histogram:
+        self._stream: Stream | None = None
+        return Histogram(self._count(self._axes(sample, check_support(self, sample)), sample))
+
+    def _is_automatic(self) -> bool:
+        return self.bins is None and super()._is_automatic()
+
+    def _axes(self, sample: Sample, support: Support, streaming: bool = False) -> tuple[Axis, ...]:
+        axes: list[Axis] = []
+        if self.bins is not None:
+            if not super()._is_automatic() or check_number("bandwidth_factor", self.bandwidth_factor, 0) != 1:
+                raise ValueError("Give either bins, or bandwidth and bandwidth_factor, but not both.")
+            for j, bins in enumerate(_bins_per_feature(self.bins, sample.n_features)):
+                axes.append(EdgesAxis(_edges(bins, None if streaming else sample.X[:, j], support.low[j], support.high[j])))
+        else:
+            widths = self._resolve_bandwidth(sample, support, "histogram").scale
+            for j, (width, low, high) in enumerate(zip(widths, support.low, support.high, strict=True)):
+                if self.selector_ is not None:
+                    axes.append(place_axis(sample.ties[j], width, low, high))
+                else:  # the same for any batch of the data
+                    axes.append(RegularAxis(next(a for a in (low, high, 0.0) if np.isfinite(a)), width, low, high))
+        self.bandwidth_ = np.array([axis.width for axis in axes])
+        return tuple(axes)
+
+    def _count(self, axes: tuple[Axis, ...], sample: Sample) -> Cells:
+        for j, axis in enumerate(axes):
+            x = sample.X[:, j]
+            if isinstance(axis, EdgesAxis) and not axis.low <= x.min() <= x.max() <= axis.high:
+                raise ValueError(
+                    f"{column_labels(self)[j]} has training rows outside the edges in bins, "
+                    f"[{axis.low}, {axis.high}]. Widen the edges, or drop those rows."
+                )
+        return Cells.count(axes, sample.X, sample.counts)
+
+    def _leave_one_out(self, sample: Sample) -> Array:
+        if self._stream is not None:
+            raise ValueError("partial_fit keeps no rows, so loo_score_samples needs fit.")
+        return self.distribution_.leave_one_out(sample.X, sample.own_counts)
+
+    def _interval(self, X: Array, level: float) -> tuple[Array, Array]:
+        size = self._sample.size if self._stream is None else self._stream.size
+        return histogram_interval(self.distribution_, X, size, level)
+
+
+def _bins_per_feature(bins: Any, d: int) -> list[Any]:
+    if np.isscalar(bins):
+        return [bins] * d
+    if len(bins) == d and all(isinstance(b, Integral) or np.ndim(b) == 1 for b in bins):
+        return list(bins)
+    return [bins] * d
+
+
+def _edges(bins: Any, x: Array | None, low: float, high: float) -> Array:
+    """The edges that one feature's ``bins`` stands for; x is None in a stream."""
+    if np.isscalar(bins):
+        count = check_count("bins", bins, 1, MAX_BINS)
+        if np.isinf(high - low):
+            if x is None:
+                raise ValueError("partial_fit with a number of bins needs finite bounds. Or give edges.")
+            start, stop = (low if np.isfinite(low) else x.min()), (high if np.isfinite(high) else x.max())
+            margin = 0.5 * max(1, 1e-6 * abs(start)) * (start == stop)
+            low, high = max(low, start - margin), min(high, stop + margin)
+        edges = np.linspace(low, high, count + 1)
+        if np.all(np.diff(edges) > 0):
+            return edges
+        raise ValueError(f"bins={count} is more than floats can tell apart in [{low}, {high}]. Use fewer.")
+    try:
+        edges = np.array(bins, dtype=float)
+    except (TypeError, ValueError):
+        edges = np.empty(0)
+    if edges.ndim != 1 or len(edges) < 2 or not (np.isfinite(edges).all() and np.all(np.diff(edges) > 0)):
+        raise ValueError(f"bins must be a count, or finite increasing edges, or one of them per feature; got {bins!r}.")
+    edges = np.unique(edges.clip(low, high))
+    if len(edges) < 2:
+        raise ValueError(f"The edges in bins lie outside bounds=({low}, {high}).")
+    return edges

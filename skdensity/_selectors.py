@@ -1,0 +1,315 @@
+"""The two bandwidth selectors: transformers that pass their input on unchanged."""
+
+import copy
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from . import _handoff
+from ._bandwidth.select import METHODS, STRUCTURES, plugin_bandwidth, risk_bandwidth
+from ._bandwidth.selection import Selection
+from ._sample import Sample
+from ._support import Support
+from ._typing import Array
+from ._validation import (
+    atomic,
+    check_count,
+    check_number,
+    check_option,
+    check_rows,
+    check_support,
+    check_weights,
+    column_labels,
+    warn_degenerate,
+)
+from .exceptions import UnusedSelectionWarning
+from .kernels import KERNELS, Kernel
+
+
+class _Identity(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Lets ``set_output`` build its container before a subclass tags it."""
+
+    def transform(self, X: ArrayLike) -> Any:
+        check_is_fitted(self)
+        return check_rows(self, X, reset=False)
+
+
+class BaseSelector(_Identity):
+    """A transformer that selects a bandwidth, and hands it to the next step."""
+
+    family: str
+    structure: str
+    bounds: Any
+    periodic: Any
+
+    @atomic
+    def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Select the bandwidth.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training rows.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Whole numbers count as repeats of a row. Any other weights are relative.
+
+        Returns
+        -------
+        self
+            The fitted selector.
+        """
+        rows = check_rows(self, X, reset=True)
+        weights = check_weights(sample_weight, len(rows))
+        sample = Sample.weigh(rows, weights)
+        self._fit_sample(sample, check_support(self, sample))
+        self._weights_checksum = _handoff.checksum(weights)
+        return self
+
+    def fit_transform(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Any:
+        """Select the bandwidth, and pass X on with it.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training rows.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            As in `fit`.
+
+        Returns
+        -------
+        array-like of shape (n_samples, n_features)
+            The values of X, unchanged.
+        """
+        Xt = self.fit(X, sample_weight=sample_weight).transform(X)
+        self._receipt.pending = True
+        return Xt
+
+    def transform(self, X: ArrayLike) -> Any:
+        """Pass X on, tagged so that an estimator fitted on it uses the bandwidth.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        array-like of shape (n_samples, n_features)
+            The values of X, unchanged.
+        """
+        Xt = super().transform(X)
+        if self._receipt.pending:
+            self._warn_unused("no skdensity estimator was fitted on its output")
+        return _handoff.attach(Xt, _handoff.Tag(copy.copy(self), _handoff.checksum(Xt)))
+
+    def _warn_unused(self, cause: str) -> None:
+        self._receipt.pending = False
+        name = type(self).__name__
+        warnings.warn(
+            f"The bandwidth that {name} selected went unused: {cause}. Put it directly "
+            f"before an estimator with bandwidth='auto', or pass bandwidth={name}().",
+            UnusedSelectionWarning,
+            stacklevel=3,
+        )
+
+    def _fit_sample(self, sample: Sample, support: Support) -> None:
+        family = check_option("family", self.family, ["histogram", *KERNELS])
+        check_option("structure", self.structure, STRUCTURES)
+        found = self._select(sample, support, KERNELS.get(family))
+        self._bandwidth, self._support, self._receipt = found.bandwidth, support, _handoff.Receipt()
+        self._weights_checksum = None
+        self.bandwidth_ = found.bandwidth.scale
+        self.bandwidth_matrix_ = found.bandwidth.matrix()
+
+        labels = column_labels(self)
+        phrases = sample.degeneracies(labels)
+        action = (
+            "A constant column gets an arbitrary bandwidth, two values get half their "
+            "distance or more, and atoms are left out of the selection and smoothed "
+            "like the other rows."
+        ) * bool(phrases)
+        if len(found.collinear):
+            phrases.append(f"{', '.join(labels[j] for j in found.collinear)}: collinear")
+            action = f"{action} Collinear columns get a diagonal bandwidth.".strip()
+        warn_degenerate(phrases, action)
+
+    def _select(self, sample: Sample, support: Support, kernel: Kernel | None) -> Selection:
+        raise NotImplementedError
+
+
+class PluginBandwidth(BaseSelector):
+    """Select a bandwidth by plugging estimates of roughness into the asymptotic error.
+
+    Pass it as an estimator's ``bandwidth``, or put it before one in a pipeline; the
+    estimator then supplies `family`, `bounds` and `periodic`.
+
+    Parameters
+    ----------
+    method : str, default="auto"
+        - "auto": for one feature, the lesser of "sheather-jones" and "isj". For two or
+          three features, and for histograms, "direct" unless "isj" finds much finer
+          structure. Beyond three, one scale factor by leave-one-out likelihood.
+        - "sheather-jones": their solve-the-equation rule.
+        - "direct": the two-stage direct plug-in.
+        - "isj": the improved Sheather-Jones rule of Botev, Grotowski and Kroese.
+        - "silverman", "scott": rules of thumb, on a robust scale.
+        - "iterative", "analytic": the two iterations of Troudi, Saoudi and Alimi,
+          feature by feature.
+    family : str, default="gaussian"
+        "histogram", or the name of a kernel.
+    structure : {"auto", "diagonal", "full"}, default="auto"
+        Form of a kernel's bandwidth matrix. "auto" is full for a Gaussian kernel with
+        ten rows or more per feature, unless the rows press against a bound.
+    bounds : (low, high) or a pair per feature, default=None
+        The support; None leaves a side open.
+    periodic : bool or one per feature, default=False
+        Whether a feature wraps around its bounds.
+    max_iter : int, default=500
+        Most steps of "iterative" and "analytic", which warn if they have not settled.
+
+    Attributes
+    ----------
+    bandwidth_ : ndarray of shape (n_features,)
+        The kernel's standard deviations, or the bin widths.
+    bandwidth_matrix_ : ndarray of shape (n_features, n_features)
+        The kernel's covariance.
+    n_iter_ : int
+        Steps of the iteration or the root search; 1 for a method with neither.
+    path_ : ndarray of shape (n_steps, n_features)
+        The iterates of "iterative" and "analytic" on one feature; else `bandwidth_`.
+    n_features_in_ : int
+        Number of features seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Column names seen in `fit`, if there were any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skdensity import PluginBandwidth
+    >>> X = np.random.default_rng(0).normal(size=(500, 1))
+    >>> PluginBandwidth().fit(X).bandwidth_.round(2)
+    array([0.31])
+    """
+
+    def __init__(
+        self,
+        *,
+        method: str = "auto",
+        family: str = "gaussian",
+        structure: str = "auto",
+        bounds: Any = None,
+        periodic: Any = False,
+        max_iter: int = 500,
+    ):
+        self.method = method
+        self.family = family
+        self.structure = structure
+        self.bounds = bounds
+        self.periodic = periodic
+        self.max_iter = max_iter
+
+    def _select(self, sample: Sample, support: Support, kernel: Kernel | None) -> Selection:
+        method, max_iter = check_option("method", self.method, METHODS), check_count("max_iter", self.max_iter)
+        found = plugin_bandwidth(sample, support, kernel, method, self.structure, max_iter)
+        self.n_iter_ = found.n_iter
+        self.path_ = found.tried if len(found.tried) else found.bandwidth.scale[None]
+        if not found.converged:
+            warnings.warn(
+                f"method={method!r} did not converge in max_iter={max_iter} steps. Raise "
+                "max_iter, or use method='auto'.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return found
+
+
+class UnbiasedRiskSelector(BaseSelector):
+    """Select the bandwidth that minimises an unbiased estimate of the squared error.
+
+    For kernels that estimate is least-squares cross-validation. Pass the selector as an
+    estimator's ``bandwidth``, or put it before one in a pipeline; the estimator then
+    supplies `family`, `bounds` and `periodic`.
+
+    Parameters
+    ----------
+    ratio : float, default=1.2
+        Ratio of the geometric grid of candidates, at least 1.01. For a kernel, the
+        minimum between the best candidate's neighbours is added to the grid.
+    candidates : array-like of shape (M,) or (M, n_features), default=None
+        Bandwidths to compare instead of the grid.
+    family : str, default="histogram"
+        "histogram", or the name of a kernel.
+    structure : {"auto", "diagonal", "full"}, default="auto"
+        Form of a kernel's bandwidth matrix, as in `PluginBandwidth`.
+    bounds : (low, high) or a pair per feature, default=None
+        The support; None leaves a side open.
+    periodic : bool or one per feature, default=False
+        Whether a feature wraps around its bounds.
+
+    Attributes
+    ----------
+    bandwidth_ : ndarray of shape (n_features,)
+        The candidate of least risk.
+    bandwidth_matrix_ : ndarray of shape (n_features, n_features)
+        The kernel's covariance.
+    candidates_ : ndarray of shape (M, n_features)
+        The bin widths, or the kernel's standard deviations, that were compared.
+    risk_ : ndarray of shape (M,)
+        Each one's estimated integrated squared error, less the integral of the squared
+        true density.
+    n_features_in_ : int
+        Number of features seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Column names seen in `fit`, if there were any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skdensity import UnbiasedRiskSelector
+    >>> X = np.random.default_rng(0).beta(2, 5, size=(1000, 1))
+    >>> selector = UnbiasedRiskSelector(bounds=(0, 1)).fit(X)
+    >>> bool(selector.bandwidth_ == selector.candidates_[selector.risk_.argmin()])
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        ratio: float = 1.2,
+        candidates: ArrayLike | None = None,
+        family: str = "histogram",
+        structure: str = "auto",
+        bounds: Any = None,
+        periodic: Any = False,
+    ):
+        self.ratio = ratio
+        self.candidates = candidates
+        self.family = family
+        self.structure = structure
+        self.bounds = bounds
+        self.periodic = periodic
+
+    def _select(self, sample: Sample, support: Support, kernel: Kernel | None) -> Selection:
+        ratio = check_number("ratio", self.ratio, 1.01)
+        found = risk_bandwidth(sample, support, kernel, self.structure, ratio, self._check_candidates(sample.n_features))
+        self.candidates_, self.risk_ = found.tried, found.risk
+        return found
+
+    def _check_candidates(self, d: int) -> Array | None:
+        if self.candidates is None:
+            return None
+        candidates = np.array(self.candidates, dtype=float)
+        if candidates.ndim == 1:
+            candidates = np.repeat(candidates[:, None], d, axis=1)
+        if candidates.shape[1:] != (d,) or not candidates.size or not np.all((candidates > 0) & (candidates < np.inf)):
+            raise ValueError(f"candidates must be positive numbers, of shape (M,) or (M, {d}); got {self.candidates!r}.")
+        return candidates

@@ -1,0 +1,147 @@
+"""The reference engine: every pair, in blocks of bounded size."""
+
+import itertools
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import ndtr, owens_t
+
+from .._chunks import chunks
+from .._support import Support
+from .._typing import Array
+from ..kernels import GAUSSIAN, CompactKernel
+from .centers import Centers
+
+BLOCK = 2**16
+# Below this exponent, exp takes a path that is fifty times slower.
+UNDERFLOW = -700.0
+# Queries further than this many bandwidths from the origin would lose digits.
+_NEAR = 1e4
+
+
+def log_sum_exp(terms: Array, axis: int = -1) -> Array:
+    """Like `scipy.special.logsumexp`, several times faster; overwrites ``terms``."""
+    top = terms.max(axis, keepdims=True)
+    terms -= np.where(top > -np.inf, top, 0)
+    terms.clip(UNDERFLOW, 0, out=terms)
+    return np.log(np.exp(terms, out=terms).sum(axis)) + top.squeeze(axis)
+
+
+def log_terms(centers: Centers, Q: Array) -> Array:
+    """Log of each term at each query, of shape (m, n)."""
+    parts, rows = [], np.arange(len(Q))
+    origin, points = centers.origin, centers.whitened
+    while True:
+        Z = centers.bandwidth.whiten(Q[rows], origin)
+        near = np.abs(Z).max(axis=1) <= _NEAR
+        parts.append((rows[near], _whitened_terms(centers, Z[near], points)))
+        if not len(rows := rows[~near]):
+            break
+        origin = Q[rows[0]]
+        points = centers.bandwidth.whiten(centers.points, origin)
+    if len(parts) == 1:
+        return parts[0][1]
+    terms = np.empty((len(Q), len(centers)))
+    for rows, part in parts:
+        terms[rows] = part
+    return terms
+
+
+def _whitened_terms(centers: Centers, Z: Array, points: Array) -> Array:
+    kernel, scales, d = centers.kernel, centers.scales, centers.n_features
+
+    def offsets(j: int) -> Array:
+        u = np.subtract.outer(Z[:, j], points[:, j])
+        return u if scales is None else u / scales
+
+    if kernel == GAUSSIAN:
+        terms = cdist(Z, points, "sqeuclidean") if d > 1 else np.subtract.outer(Z[:, 0], points[:, 0]) ** 2
+        terms *= -0.5 if scales is None else -0.5 / scales**2
+        terms += d * kernel.log_pdf(0.0)
+    elif isinstance(kernel, CompactKernel):
+        terms = np.zeros((len(Z), len(points)))
+        for features in chunks(d, values=5):  # five factors cannot underflow
+            product = kernel.pdf(offsets(features.start))
+            for j in range(features.start + 1, features.stop):
+                product *= kernel.pdf(offsets(j))
+            terms += np.log(product, out=np.full_like(product, -np.inf), where=product > 0)
+    else:
+        distance = cdist(Z, points, "cityblock")
+        terms = kernel.log_pdf(distance if scales is None else distance / scales)
+        terms += (d - 1) * kernel.log_pdf(0.0)
+    if centers.log_heights is not None:
+        terms += centers.log_heights
+    return terms
+
+
+def folded_terms(centers: Centers, Q: Array, support: Support) -> Array:
+    """`log_terms` with the mass that spills over the bounds folded back."""
+    if not support.bounded.any():
+        return log_terms(centers, Q)
+    if centers.n_features == 1 or centers.bandwidth.correlation is not None:
+        images = all_images(centers, Q, support)
+        return log_sum_exp(np.array([log_terms(centers, image) for image in images]), axis=0)
+    terms = np.zeros((len(Q), len(centers)))
+    for j in range(centers.n_features):
+        axis = Centers(centers.points[:, [j]], centers.kernel, centers.bandwidth[[j]], None, centers.scales)
+        terms += folded_terms(axis, Q[:, [j]], support[[j]])
+    return terms if centers.weights is None else terms + np.log(centers.weights)
+
+
+def mirrors(centers: Centers, support: Support, feature: int) -> list[tuple[float, float, float]]:
+    """The copies of one feature's interval that can matter to any query."""
+    if np.isinf(support.width[feature]):
+        return support.mirrors(feature, 0.0)
+    x = centers.points[:, feature]
+    # No query is further than this from its nearest point.
+    furthest = max(support.high[feature] - x.min(), x.max() - support.low[feature])
+    return support.mirrors(feature, furthest + centers.extent(40.0)[feature])
+
+
+def all_images(centers: Centers, Q: Array, support: Support) -> list[Array]:
+    """Every set of points that folds onto the queries, the queries first."""
+    per_feature = [mirrors(centers, support, j) for j in range(centers.n_features)]
+    maps = (np.transpose(choice) for choice in itertools.product(*per_feature))
+    return [target + sign * (Q - source) for sign, source, target in maps]
+
+
+def log_sum(centers: Centers, Q: Array, support: Support | None = None) -> Array:
+    """Log of the sum at each query, folded onto ``support`` if there is one."""
+    out = np.full(len(Q), -np.inf)
+    # Square-ish blocks spread the cost of preparing the centers over many queries.
+    for columns in chunks(len(centers), min(len(Q), 32), BLOCK):
+        part = centers if columns == slice(0, len(centers)) else centers[columns]
+        for rows in chunks(len(Q), len(part), BLOCK):
+            terms = log_terms(part, Q[rows]) if support is None else folded_terms(part, Q[rows], support)
+            out[rows] = np.logaddexp(out[rows], log_sum_exp(terms))
+    return out
+
+
+def cumulative(centers: Centers, Q: Array) -> Array:
+    """Weight at or below each query: for a diagonal bandwidth, or a Gaussian pair."""
+    out = np.zeros(len(Q))
+    correlation = centers.bandwidth.correlation
+    scales = 1.0 if centers.scales is None else centers.scales
+    for rows in chunks(len(Q), len(centers), BLOCK):
+        with np.errstate(over="ignore"):
+            offsets = [
+                (np.subtract.outer(q, x) / h / scales).clip(-1e3, 1e3)
+                for q, x, h in zip(Q[rows].T, centers.points.T, centers.bandwidth.scale, strict=True)
+            ]
+        if correlation is None:
+            mass = np.prod([centers.kernel.cdf(u) for u in offsets], axis=0)
+        else:
+            mass = bivariate_normal_cdf(offsets[0], offsets[1], correlation[0, 1])
+        out[rows] = mass.sum(axis=1) if centers.weights is None else mass @ centers.weights
+    return out
+
+
+def bivariate_normal_cdf(u: Array, v: Array, rho: float) -> Array:
+    """Standard bivariate normal distribution function, through Owen's T function."""
+    out = ndtr(np.minimum(u, v))
+    both = (np.abs(u) < 8) & (np.abs(v) < 8)
+    u, v = (np.where(np.abs(a) < 1e-100, 1e-100, a) for a in (u[both], v[both]))
+    slant = np.sqrt(1 - rho**2)
+    wedges = owens_t(u, (v / u - rho) / slant) + owens_t(v, (u / v - rho) / slant)
+    out[both] = (ndtr(u) + ndtr(v) - (u * v < 0)) / 2 - wedges
+    return out

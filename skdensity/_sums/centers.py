@@ -1,0 +1,129 @@
+"""The terms of a kernel sum."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from .._column import Column
+from .._scaling import Bandwidth
+from .._typing import Array
+from ..kernels import Kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Centers:
+    """The sum over rows of ``weight * K(whiten(x - point) / scale) / scale**d``.
+
+    Attributes
+    ----------
+    points : ndarray of shape (n, d)
+    weights, scales : ndarray of shape (n,), or None for all ones
+    column : Column or None
+        With one feature and no scales: the same rows, if they are sorted already.
+    """
+
+    points: Array
+    kernel: Kernel
+    bandwidth: Bandwidth
+    weights: Array | None = None
+    scales: Array | None = None
+    column: Column | None = None
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, rows: Any) -> Self:
+        weights, scales = (a if a is None else a[rows] for a in (self.weights, self.scales))
+        return type(self)(self.points[rows], self.kernel, self.bandwidth, weights, scales)
+
+    @property
+    def n_features(self) -> int:
+        """Number of features."""
+        return self.points.shape[1]
+
+    @cached_property
+    def total(self) -> float:
+        """Sum of the weights."""
+        return float(len(self) if self.weights is None else self.weights.sum())
+
+    @cached_property
+    def scale_range(self) -> tuple[float, float]:
+        """The smallest and the largest scale."""
+        return (1.0, 1.0) if self.scales is None else (self.scales.min(), self.scales.max())
+
+    @cached_property
+    def log_heights(self) -> Array | None:
+        """Log of ``weight / scale**d``; None if it is 0 throughout."""
+        log_weights = None if self.weights is None else np.log(self.weights)
+        if self.scales is None:
+            return log_weights
+        return (0 if log_weights is None else log_weights) - self.n_features * np.log(self.scales)
+
+    @property
+    def log_ceiling(self) -> float:
+        """A bound on the log of the sum anywhere."""
+        log_peak = self.kernel.log_pdf(0.0) - np.log(self.scale_range[0])
+        return float(np.log(self.total) + self.n_features * log_peak)
+
+    def extent(self, drop: float) -> Array:
+        """Distance along each feature beyond which any term is ``drop`` below its peak."""
+        compact = np.isfinite(self.kernel.radius)
+        slant = np.abs(self.bandwidth.root).sum(axis=1) if compact else 1.0
+        return self.kernel.reach(drop) * slant * self.scale_range[1] * self.bandwidth.scale
+
+    @cached_property
+    def origin(self) -> Array:
+        """A point amid the bulk."""
+        probes = self.points[:: 1 + len(self) // 256]
+        return np.sort(probes, axis=0)[len(probes) // 2]
+
+    @cached_property
+    def whitened(self) -> Array:
+        """The points about `origin`, in bandwidths."""
+        return self.bandwidth.whiten(self.points, self.origin)
+
+    @cached_property
+    def bands(self) -> list["Centers"]:
+        """Groups whose scales lie within a factor of 2, the widest first.
+
+        With one feature, each is sorted.
+        """
+        if self.scales is None:
+            return [self[:] if self.n_features > 1 else self._merged()]
+        octave = np.floor(np.log2(self.scales / self.scale_range[0]))
+        groups = [np.flatnonzero(octave == k) for k in np.unique(octave)[::-1]]
+        if self.n_features == 1:
+            groups = [rows[np.argsort(self.points[rows, 0])] for rows in groups]
+        return [self[rows] for rows in groups]
+
+    def _merged(self) -> "Centers":
+        column = self.column or Column.sort(self.points[:, 0], self.weights)
+        apart = column.values[1:] != column.values[:-1]
+        if np.count_nonzero(apart) < 0.8 * len(apart):
+            column = column.merge(np.flatnonzero(np.concatenate([[True], apart])))
+        return Centers(column.values[:, None], self.kernel, self.bandwidth, column.counts)
+
+    def scale_nodes(self, tolerance: float) -> Iterator[tuple[float, Array | None]]:
+        """Write a band of smooth kernels as a few sums that have one scale each.
+
+        Yields each scale with signed weights, which interpolate in the log scale at
+        Chebyshev nodes. The error is below ``tolerance`` times a wider kernel.
+        """
+        low, high = self.scale_range
+        if self.scales is None or high <= low * (1 + 1e-14):
+            yield low, self.weights
+            return
+        count = int(np.ceil(np.log(4 / tolerance) / np.log(4)))
+        nodes = np.cos(np.pi * (np.arange(count) + 0.5) / count)
+        position = 2 * np.log(self.scales / low) / np.log(high / low) - 1
+        for k, node in enumerate(nodes):
+            others = np.delete(nodes, k)
+            weights = np.full(len(self), 1 / np.prod(node - others))
+            for other in others:
+                weights *= position - other
+            if self.weights is not None:
+                weights *= self.weights
+            yield low * (high / low) ** ((node + 1) / 2), weights
