@@ -1,0 +1,1 @@
+"""The constrained deep Gaussian process: its prior, likelihoods and sampler."""

@@ -1,0 +1,115 @@
+"""Every default size: run lengths, quadrature, bases and hyperpriors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._typing import Array
+from .hmc import Run
+from .layers import Hyperprior, Layer
+from .network import Network
+from .processes import expand
+
+#: Default runs by number of features, 3 standing for more. The default number of
+#: chains is also the number that advance together, in one process.
+DENSITY_RUNS = {1: Run(12, 90, 110, 24), 2: Run(4, 100, 100, 30), 3: Run(4, 70, 50, 24)}
+CLASSIFIER_RUN = Run(4, 70, 70, 20)
+#: Nodes on each axis of the first layer.
+FIRST_NODES = {1: 256, 2: 48, 3: 64}
+#: Most distinct rows that enter a likelihood that has no grid.
+MAX_ROWS = 4096
+#: Most draws that a fitted model keeps, by number of features.
+KEPT_DRAWS = {1: 660, 2: 200, 3: 100}
+
+
+@dataclass(frozen=True)
+class Units:
+    """The prior of a layer's units, and the functions per axis that expand them."""
+
+    hyperprior: Hyperprior
+    n_functions: int
+    reach: float
+
+
+# By the number of inputs of the layer, 3 standing for more.
+HIDDEN = {
+    1: Units(Hyperprior((0.07, 1.0), (0.6, 0.5), (0.15, 0.5, 0)), 40, 1.5),
+    2: Units(Hyperprior((0.08, 1.0), (1.0, 0.5), (0.2, 0.4, 0.2)), 12, 1.5),
+    3: Units(Hyperprior((0.04, 1.0), (1.0, 0.5), (0.1, 0.4, 0.15)), 8, 1.5),
+}
+# The last layer, by the number of features.
+OUTPUT = {
+    1: Units(Hyperprior((1.5, 1.3), (0.5, 0.8), (0, 3, 15)), 48, 1.25),
+    2: Units(Hyperprior((2.0, 1.3), (0.5, 0.8), (0, 5, 20)), 40, 1.25),
+    3: Units(Hyperprior((2.0, 1.3), (0.5, 0.8), (0, 5, 20)), 24, 1.25),
+}
+# Functions per axis of a last layer that is the only one.
+_ALONE = {1: 128, 2: 28, 3: 24}
+_JOINT_FUNCTIONS = 16
+_LATER_NODES = {1: 192, 2: 48}
+
+
+def default_widths(n_features: int) -> tuple[int, ...]:
+    """The hidden layers of ``"auto"``."""
+    return (1,) if n_features == 1 else (min(n_features + 1, 12),)
+
+
+def n_importance_nodes(n_rows: int, n_features: int) -> int:
+    """Size of the quadrature rule that has no grid."""
+    return 2 ** int(np.clip(np.ceil(np.log2(n_rows * n_features)), 10, 13))
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """What the user chooses of the prior."""
+
+    widths: tuple[int, ...]
+    family: str
+    smoothness: float
+    derivative_bound: float
+
+    def build(
+        self, n_features: int, nodes: list[Array] | None, dtype: type, offset: float = 0
+    ) -> Network:
+        """Make the network. ``offset`` is the prior sd of a constant in its output."""
+        sizes, layers = (n_features, *self.widths, 1), []
+        for depth, (n_inputs, n_units) in enumerate(
+            zip(sizes, sizes[1:], strict=False)
+        ):
+            hidden, n_axes = depth < len(self.widths), 2 if n_inputs == 2 else 1
+            units = HIDDEN[min(n_inputs, 3)] if hidden else OUTPUT[min(n_features, 3)]
+            prior, n_functions = units.hyperprior, units.n_functions
+            if hidden:
+                prior = _shared(prior, n_inputs // n_axes)
+            else:
+                prior = Hyperprior(
+                    prior.amplitude, prior.length, (offset, *prior.trend[1:])
+                )
+                if not depth:
+                    n_functions = _ALONE[min(n_inputs, 3)]
+                elif n_axes == 2:
+                    n_functions = _JOINT_FUNCTIONS
+            n_nodes = _LATER_NODES[n_axes] if depth else FIRST_NODES[min(n_inputs, 3)]
+            axes = (
+                [np.linspace(-1, 1, n_nodes)] * n_axes if depth or not nodes else nodes
+            )
+            process = expand(
+                self.family, self.smoothness, axes, n_functions, units.reach
+            )
+            layers.append(
+                Layer.build(
+                    *(n_inputs, n_units, axes, process, prior),
+                    bounded=hidden,
+                    derivative_bound=self.derivative_bound if depth else np.inf,
+                    dtype=dtype,
+                )
+            )
+        return Network(layers)
+
+
+def _shared(prior: Hyperprior, n_parts: int) -> Hyperprior:
+    """The prior of each of several processes whose sum should have the given one."""
+    share = n_parts**-0.5
+    constant, linear, square = (share * sd for sd in prior.trend)
+    amplitude = (share * prior.amplitude[0], prior.amplitude[1])
+    return Hyperprior(amplitude, prior.length, (constant, linear, square))

@@ -1,0 +1,184 @@
+"""From training rows to a posterior over densities on the box."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import logsumexp
+
+from .._sample import Sample
+from .._typing import Array
+from . import defaults
+from .box import Box
+from .grid import grid_likelihood, grid_nodes, grid_points, log_cell_sizes
+from .likelihoods import PointCounts
+from .network import Network
+from .posterior import Posterior
+from .scatter import (
+    NormalMixture,
+    fit_base,
+    fit_normal,
+    fit_proposal,
+    importance_nodes,
+    scattered_rows,
+)
+
+# Beyond this correlation, two features lie on a band too thin for the grid.
+_THIN = 0.99
+# Beyond this many rows, single precision would blur the Metropolis test.
+_SINGLE_PRECISION_ROWS = 2e5
+_FINE_NODES = {1: 1025, 2: 145}
+
+
+class Rule(NamedTuple):
+    """Points (n, d) of the box, and log weights that integrate over it."""
+
+    points: Array
+    log_weights: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Densities:
+    """Draws of the density on the box: ``exp(f(u)) base(u) / Z``.
+
+    Attributes
+    ----------
+    base, proposal : NormalMixture or None
+        Without a grid, a factor of the base measure, and a law close to the posterior.
+    states : ndarray of shape (n_draws, size)
+    log_z : ndarray of shape (n_draws,)
+    """
+
+    network: Network
+    box: Box
+    base: NormalMixture | None
+    proposal: NormalMixture | None
+    states: Array
+    log_z: Array
+
+    def __getitem__(self, draws: Array) -> Self:
+        return replace(self, states=self.states[draws], log_z=self.log_z[draws])
+
+    def log_base(self, U: Array) -> Array:
+        """Log density of the base measure, up to a constant."""
+        return self.box.log_base(U) + (self.base.log_pdf(U) if self.base else 0)
+
+    def blocks(self, U: Array) -> Iterator[tuple[slice, Array]]:
+        """Yield rows of U, and the log density of each draw there, (n_draws, rows)."""
+        for rows, f in self.network.blocks(self.states, U):
+            yield rows, f[:, 0] + (self.log_base(U[rows]) - self.log_z[:, None])
+
+    def log_draws(self, U: Array) -> Array:
+        """Log density of each draw, of shape (n_draws, n)."""
+        return np.hstack([values for _, values in self.blocks(U)])
+
+    def log_mean(self, U: Array) -> Array:
+        """Log of the mean density of the draws, of shape (n,)."""
+        out = np.empty(len(U))
+        for rows, values in self.blocks(U):
+            out[rows] = _log_sum(values, 0) - np.log(len(values))
+        return out
+
+    def with_states(self, states: Array, rule: Rule) -> Self:
+        """The densities of other states, normalised by a quadrature rule."""
+        raw = replace(self, states=states, log_z=np.zeros(len(states)))
+        parts = [
+            _log_sum(values + rule.log_weights[rows], 1)
+            for rows, values in raw.blocks(rule.points)
+        ]
+        return replace(raw, log_z=logsumexp(parts, axis=0))
+
+    def fine_nodes(self) -> list[Array]:
+        """Even nodes of the support's image, for one or two features."""
+        size = _FINE_NODES[len(self.box.axes)]
+        return [np.linspace(low, high, size) for low, high in self.box.limits.T]
+
+    def fine_rule(self) -> Rule:
+        """A rule finer than the likelihood's, and independent of it."""
+        if self.proposal is None:
+            nodes = self.fine_nodes()
+            return Rule(grid_points(nodes), log_cell_sizes(nodes))
+        rng = np.random.default_rng(0)
+        return Rule(*importance_nodes(self.proposal, self.box.limits, 2**15, rng))
+
+
+def _log_sum(values: Array, axis: int) -> Array:
+    """`logsumexp` of finite values, several times as fast as scipy's."""
+    top = values.max(axis=axis, keepdims=True)
+    return np.log(np.exp(values - top).sum(axis=axis)) + top.squeeze(axis)
+
+
+class Problem(NamedTuple):
+    """What the sampler needs, and what turns its states into densities.
+
+    Attributes
+    ----------
+    densities : Densities
+        With no draws yet.
+    rule : Rule
+        The quadrature of the likelihood.
+    rows, counts : ndarray of shape (n, d) and (n,)
+        A summary of the data, in the box.
+    """
+
+    posterior: Posterior
+    densities: Densities
+    rule: Rule
+    rows: Array
+    counts: Array
+
+
+def pose(
+    sample: Sample,
+    box: Box,
+    architecture: defaults.Architecture,
+    rng: np.random.Generator,
+) -> Problem:
+    """Choose the quadrature, and build the posterior on it."""
+    d = sample.n_features
+    if d > 2:
+        return _pose_scattered(sample, box, architecture, rng)
+    dtype = np.float32 if sample.size < _SINGLE_PRECISION_ROWS else np.float64
+    nodes = grid_nodes(sample, box, defaults.FIRST_NODES[d])
+    rule = Rule(grid_points(nodes), log_cell_sizes(nodes))
+    likelihood = grid_likelihood(sample, box, nodes, dtype)
+    counts = likelihood.counts_at_points().astype(float)
+    rows, counts = rule.points[counts > 0], counts[counts > 0]
+    if d == 2 and sample.size > 20 and not sample.steps.any():
+        (a, b), (_, c) = fit_normal(rows, counts, 1e-9)[1]
+        if b**2 > _THIN**2 * a * c:
+            return _pose_scattered(sample, box, architecture, rng)
+    network = architecture.build(d, nodes, dtype)
+    densities = Densities(network, box, None, None, np.empty(0), np.empty(0))
+    return Problem(Posterior(network, likelihood), densities, rule, rows, counts)
+
+
+def _pose_scattered(
+    sample: Sample,
+    box: Box,
+    architecture: defaults.Architecture,
+    rng: np.random.Generator,
+) -> Problem:
+    rows, counts = scattered_rows(sample, box, defaults.MAX_ROWS, rng)
+    n, d = rows.shape
+    base = fit_base(rows, counts)
+    proposal = fit_proposal(rows, counts, base, rng)
+    limits = np.array([[-1.0], [1.0]]).repeat(d, axis=1)
+    n_nodes = defaults.n_importance_nodes(n, d)
+    nodes, log_weights = importance_nodes(proposal, limits, n_nodes, rng)
+    # A small weight on each row keeps the likelihood bounded.
+    own_weights = -proposal.log_pdf(rows) - np.log(n_nodes * n)
+    rule = Rule(np.vstack([nodes, rows]), np.concatenate([log_weights, own_weights]))
+
+    network = architecture.build(d, None, np.float32)
+    densities = Densities(network, box, base, proposal, np.empty(0), np.empty(0))
+    likelihood = PointCounts(
+        np.concatenate([np.zeros(len(nodes), np.float32), counts]),
+        (rule.log_weights + densities.log_base(rule.points)).astype(np.float32),
+        float(counts.sum(dtype=float)),
+    )
+    features = network.layers[0].features(rule.points)
+    return Problem(
+        Posterior(network, likelihood, features), densities, rule, rows, counts
+    )

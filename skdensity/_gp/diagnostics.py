@@ -1,0 +1,41 @@
+"""Convergence diagnostics of draws of shape (chains, draws, quantities).
+
+After Vehtari, Gelman, Simpson, Carpenter and Bürkner, "Rank-normalization, folding,
+and localization": both are the bulk versions, on split chains.
+"""
+
+import numpy as np
+from scipy.special import ndtri
+
+from .._typing import Array
+
+
+def r_hat_and_ess(draws: Array) -> tuple[Array, Array]:
+    """R-hat and effective sample size of each quantity; NaN below four draws a chain."""
+    n = draws.shape[1] // 2
+    if n < 2:
+        return np.full(draws.shape[2], np.nan), np.full(draws.shape[2], np.nan)
+    scores = _normal_scores(np.concatenate([draws[:, :n], draws[:, -n:]]))
+    means = scores.mean(axis=1, keepdims=True)
+    power = np.abs(np.fft.rfft(scores - means, 2 * n, axis=1)) ** 2
+    covariance = np.fft.irfft(power.mean(axis=0), axis=0)[:n] / n
+    within = covariance[0] * n / (n - 1) + 1e-12
+    pooled = covariance[0] + means[:, 0].var(axis=0, ddof=1) + 1e-12
+
+    # Geyer's rule: sum pairs of autocorrelations while they are positive and decrease.
+    correlation = 1 - (within - covariance * n / (n - 1)) / pooled
+    pairs = correlation[: n - 1 : 2] + correlation[1::2]
+    time = 2 * np.minimum.accumulate(pairs.clip(0)).sum(axis=0) - 1
+    total = len(scores) * n
+    return np.sqrt(pooled / within), total / np.maximum(time, 1 / np.log10(total))
+
+
+def _normal_scores(draws: Array) -> Array:
+    """Replace each draw by the normal quantile of its rank; ties share their mean rank."""
+    columns = draws.reshape(-1, draws.shape[2]).T
+    ranks = [
+        (ordered.searchsorted(column) + ordered.searchsorted(column, "right") + 1) / 2
+        for ordered, column in zip(np.sort(columns), columns, strict=True)
+    ]
+    levels = (np.transpose(ranks) - 0.375) / (columns.shape[1] + 0.25)
+    return ndtri(levels).reshape(draws.shape)

@@ -1,0 +1,125 @@
+"""The posterior of a network's state, and draws from it and from the prior."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+from tqdm.auto import tqdm
+
+from .._chunks import chunks
+from .._typing import Array
+from .hmc import Chains, Run, sample_chains
+from .likelihoods import Likelihood, PointCounts
+from .network import Network, Pass
+
+# Warm-up starts as if there were this many rows.
+_FIRST_ROWS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """The sampler's target. ``features`` locates the points, as in `Network.run`."""
+
+    network: Network
+    likelihood: Likelihood
+    features: Array | None = None
+
+    def _gradient(self, states: Array, heat: float) -> tuple[Array, Pass]:
+        result = self.network.run(states, self.features)
+        gradient = result.pullback(self.likelihood.gradient(result.outputs[-1][:, 0]))
+        return (gradient if heat == 1 else heat * gradient) - states, result
+
+    def force(self, states: Array, heat: float) -> tuple[Array, Array | None]:
+        """The gradient, and the normal of the broken constraints."""
+        gradient, result = self._gradient(states, heat)
+        return gradient, result.normal
+
+    def evaluate(self, states: Array, heat: float) -> tuple[Array, Array]:
+        """The gradient and the log density."""
+        gradient, result = self._gradient(states, heat)
+        value = heat * self.likelihood.value(result.outputs[-1][:, 0])
+        value -= (states**2).sum(axis=1, dtype=float) / 2
+        if result.normal is not None:
+            value[result.normal.any(axis=1) & np.isfinite(value)] = -np.inf
+        return gradient, value
+
+
+def starting_states(
+    network: Network, directions: Array, n_chains: int, rng: np.random.Generator
+) -> Array:
+    """Feasible states whose hidden units are nearly linear.
+
+    The first layer projects on the rows of ``directions``, and the later ones pass
+    their inputs on.
+    """
+    states = 0.1 * rng.standard_normal((n_chains, network.size))
+    for layer, part in zip(network.layers[:-1], network.slices, strict=False):
+        if part.start:
+            directions = np.eye(layer.n_inputs)
+        slopes = directions[np.arange(layer.n_units) % len(directions)]
+        slopes = 0.7 * slopes / np.abs(slopes).sum(axis=1, keepdims=True)
+        units = states[:, part].reshape(n_chains, *layer.shape)
+        units[..., layer.linear_terms] += (
+            slopes.reshape(*layer.shape[:2], -1) / layer.hyperprior.trend[1]
+        )
+        states[:, part] = units.reshape(n_chains, -1)
+    states = states.astype(network.dtype)
+    # The zero function is feasible: shrink the offending layers towards it.
+    while (normal := network.violation(states)) is not None:
+        for part in network.slices:
+            states[normal[:, part].any(axis=1), part] *= 0.8
+    return states
+
+
+def sample_posterior(
+    posterior: Posterior,
+    states: Array,
+    run: Run,
+    rng: np.random.Generator,
+    *,
+    group_size: int,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+) -> Chains:
+    """Run the chains in groups of a fixed size, so that `n_jobs` changes no draw."""
+    groups = [states[rows] for rows in chunks(len(states), 1, group_size)]
+    first_heat = min(1.0, _FIRST_ROWS / max(posterior.likelihood.size, 1))
+    jobs = [
+        (posterior, group, run, first_heat, np.random.default_rng(seed))
+        for group, seed in zip(
+            groups, rng.integers(2**63, size=len(groups)), strict=True
+        )
+    ]
+    length = run.n_warmup + run.n_draws
+    with tqdm(total=length * len(jobs), desc="Sampling", disable=not verbose) as bar:
+        if len(jobs) == 1 or effective_n_jobs(n_jobs) == 1:
+            results = [sample_chains(*job, bar.update) for job in jobs]
+        else:
+            results = []
+            parallel = Parallel(n_jobs, return_as="generator")
+            for result in parallel(delayed(sample_chains)(*job) for job in jobs):
+                results.append(result)
+                bar.update(length)
+    return Chains(*map(np.concatenate, zip(*results, strict=True)))
+
+
+def sample_prior(network: Network, n: int, rng: np.random.Generator) -> Array:
+    """States from the constrained prior.
+
+    They are exact, by rejection, unless the constraints refuse nearly every proposal.
+    The rest are then the ends of separate chains.
+    """
+    states = np.empty((0, network.size), network.dtype)
+    for _ in range(20 + n // 4):
+        proposals = rng.standard_normal((128, network.size)).astype(network.dtype)
+        states = np.vstack([states, proposals[network.feasible(proposals)]])
+        if len(states) >= n:
+            return states[:n]
+    missing, n_inputs = n - len(states), network.layers[0].n_inputs
+    nothing = np.zeros(1, network.dtype)
+    prior = Posterior(network, PointCounts(nothing, nothing, 0.0), network.origin)
+    starts = starting_states(network, np.eye(n_inputs), missing, rng)
+    chains = sample_posterior(
+        prior, starts, Run(missing, 100, 1, 16), rng, group_size=64
+    )
+    return np.vstack([states, chains.draws[:, 0]])

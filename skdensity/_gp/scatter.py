@@ -1,0 +1,157 @@
+"""The likelihood of several features, from the rows and importance-sampled nodes."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import logsumexp, ndtri, softmax
+
+from .._rows import group_rows
+from .._sample import Sample
+from .._typing import Array
+from .box import Box
+from .box_fit import ATOM_WIDTH, snap
+
+
+@dataclass(frozen=True, eq=False)
+class NormalMixture:
+    """Weights (k,), means (k, d) and covariances (k, d, d)."""
+
+    weights: Array
+    means: Array
+    covariances: Array
+
+    def log_terms(self, U: Array) -> Array:
+        """Log of each weighted component at each row, of shape (k, n)."""
+        roots = np.linalg.cholesky(self.covariances)
+        white = np.linalg.inv(roots) @ (U.T - self.means[:, :, None])
+        log_sizes = np.log(np.sqrt(2 * np.pi) * roots.diagonal(axis1=1, axis2=2))
+        heights = np.log(self.weights) - log_sizes.sum(axis=1)
+        return heights[:, None] - (white**2).sum(axis=1) / 2
+
+    def log_pdf(self, U: Array) -> Array:
+        """Log density at each row."""
+        return logsumexp(self.log_terms(U), axis=0)
+
+    def transform(self, uniform: Array) -> Array:
+        """Turn uniform rows of d + 1 columns into draws."""
+        component = np.cumsum(self.weights)[:-1].searchsorted(uniform[:, 0])
+        draws = ndtri(uniform[:, 1:].clip(1e-12, 1 - 1e-12))
+        for k, root in enumerate(np.linalg.cholesky(self.covariances)):
+            draws[component == k] = self.means[k] + draws[component == k] @ root.T
+        return draws
+
+    def marginal(self, features: Array) -> Self:
+        """Law of these features."""
+        covariances = self.covariances[:, features][:, :, features]
+        return type(self)(self.weights, self.means[:, features], covariances)
+
+    def conditional(self, features: Array, values: Array) -> Self:
+        """Law of the other features."""
+        free = np.setdiff1d(np.arange(self.means.shape[1]), features)
+        given, rest = self.marginal(features), self.marginal(free)
+        cross = self.covariances[:, features][:, :, free]
+        slopes = np.linalg.solve(given.covariances, cross)
+        # The floor keeps every component alive, as befits a proposal.
+        weights = softmax(given.log_terms(values[None])[:, 0]) + 0.05 * self.weights
+        return type(self)(
+            weights / weights.sum(),
+            rest.means + np.einsum("kg,kgf->kf", values - given.means, slopes),
+            rest.covariances - cross.mT @ slopes,
+        )
+
+
+def sobol(n: int, d: int, rng: np.random.Generator) -> Array:
+    """Scrambled Sobol points in the unit cube; n is a power of 2."""
+    from scipy.stats import qmc  # slow to import, and seldom needed
+
+    return qmc.Sobol(d, seed=int(rng.integers(2**32))).random(n)
+
+
+def distinct_rows(U: Array, counts: Array | None, limit: int) -> tuple[Array, Array]:
+    """At most ``limit`` distinct rows and their counts, whatever the order of the rows."""
+    _, rows, counts = group_rows(U, counts)
+    if len(rows) > limit:
+        picks = np.bincount(systematic(counts, limit), minlength=len(rows))
+        rows, counts = rows[picks > 0], picks[picks > 0] * (counts.sum() / limit)
+    return U[rows], counts
+
+
+def systematic(counts: Array, n: int) -> Array:
+    """Positions of n evenly spread picks, in proportion to the counts."""
+    levels = (np.arange(n) + 1 / np.pi) / n
+    return np.cumsum(counts).searchsorted(levels * counts.sum())
+
+
+def scattered_rows(
+    sample: Sample, box: Box, limit: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """The rows in the box, and their counts. Rounded values are spread on their interval."""
+    U, counts = distinct_rows(snap(box.forward(sample.X)[0], 11), sample.counts, limit)
+    size = min(sample.size, limit)
+    if any(ties.step or len(ties.atoms) for ties in sample.ties):
+        n = int(np.clip(size + 1e-6, 256, limit))
+        U, counts = U[systematic(counts, n)], np.ones(n)
+        for j, (axis, ties) in enumerate(zip(box.axes, sample.ties, strict=True)):
+            z, width = axis.from_box(U[:, j]), np.full(n, ties.step / axis.unit)
+            for atom in snap(axis.to_box(axis.standardise(ties.atoms))[0], 11):
+                width[U[:, j] == atom] = max(ATOM_WIDTH, ties.step / axis.unit)
+            U[:, j] = axis.to_box(z + snap(width, 9) * rng.uniform(-0.5, 0.5, n))[0]
+    return U, (counts * (size / counts.sum())).astype(np.float32)
+
+
+def fit_normal(U: Array, shares: Array, floor: float) -> tuple[Array, Array]:
+    """Weighted mean and covariance, with ``floor`` added to the variances."""
+    mean = shares @ U / shares.sum()
+    covariance = (shares * (U - mean).T) @ (U - mean) / shares.sum()
+    return mean, covariance + floor * np.eye(U.shape[1])
+
+
+def fit_base(U: Array, counts: Array) -> NormalMixture:
+    """A normal law wider than the rows, that carries their correlations."""
+    size = counts.sum(dtype=float)
+    mean, covariance = fit_normal(U, counts.astype(float), 1e-6 + 0.1 / size**2)
+    # Few rows make every covariance look thin.
+    doubt = min(1.0, (U.shape[1] / size) ** 2)
+    covariance += doubt * np.diag(np.diag(covariance))
+    return NormalMixture(np.ones(1), mean[None], 3 * covariance[None])
+
+
+def fit_proposal(
+    U: Array, counts: Array, base: NormalMixture, rng: np.random.Generator
+) -> NormalMixture:
+    """A widened mixture fitted by EM, with a share of the base for the far field."""
+    n, d = U.shape
+    shares = counts / counts.sum(dtype=float)
+    k = int(np.clip(n // (20 * d), 1, 8))
+    floor = base.covariances[0] * (0.003 + d / n)
+    mixture = NormalMixture(
+        np.full(k, 1 / k),
+        U[rng.choice(n, k, replace=False)],
+        np.repeat(base.covariances / 6, k, axis=0),
+    )
+    for _ in range(30):
+        members = softmax(mixture.log_terms(U), axis=0) * shares + 1e-12
+        means, covariances = zip(*(fit_normal(U, m, 0) for m in members), strict=True)
+        mixture = NormalMixture(
+            members.sum(axis=1), np.array(means), np.array(covariances) + floor
+        )
+    return NormalMixture(
+        np.append(0.8 * mixture.weights / mixture.weights.sum(), 0.2),
+        np.vstack([mixture.means, base.means]),
+        np.vstack([1.3 * mixture.covariances, base.covariances]),
+    )
+
+
+def importance_nodes(
+    proposal: NormalMixture, limits: Array, n: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Nodes within the limits (2, d), and log weights that integrate over them."""
+    nodes = proposal.transform(sobol(n, limits.shape[1] + 1, rng))
+    nodes = nodes[within(nodes, limits)]
+    return nodes, -proposal.log_pdf(nodes) - np.log(n)
+
+
+def within(U: Array, limits: Array) -> Array:
+    """Whether each row lies between the limits (2, d)."""
+    return ((limits[0] <= U) & (limits[1] >= U)).all(axis=1)
