@@ -62,11 +62,7 @@ class BaseDensity(DistributionMethods, DensityMixin, BaseEstimator):
     def _finite_scores(self, X: Array, log_density: Array) -> Array:
         empty = np.isneginf(log_density)
         if empty.any():
-            center, scale = self._sample.center, self._sample.scale
-            log_cauchy = np.log(scale / np.pi) - 2 * np.log(
-                np.hypot(X[empty] - center, scale)
-            )
-            log_density[empty] = log_cauchy.sum(axis=1) - np.log1p(self._sample.total)
+            log_density[empty] = self._sample.log_backstop(X[empty])
         return log_density
 
 

@@ -5,8 +5,10 @@ the values on unchanged, tagged with itself and a checksum, and the estimator re
 tag. A tag that nobody read makes the selector warn at its next ``transform``.
 """
 
+import copy
 import zlib
 from dataclasses import dataclass
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -64,7 +66,13 @@ def attach(X: Any, tag: Tag | None) -> Any:
         X.attrs[_KEY] = tag
     else:
         setattr(X, _KEY, tag)
+        if not isinstance(X, np.ndarray):  # polars pickles its columns alone
+            X.__reduce_ex__ = MethodType(_reduce_frame, X)
     return X
+
+
+def _reduce_frame(frame: Any, protocol: int) -> Any:
+    return attach, (copy.copy(frame), read(frame))
 
 
 def read(X: Any) -> Tag | None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ._boundary import boundary_factors
 from ._distributions.intervals import kernel_interval
 from ._distributions.kernel_mixture import KernelMixture
 from ._sample import Sample
@@ -44,7 +45,8 @@ class ParzenDensity(BaseSmoother):
         Abramson's sensitivity, in [0, 1]. Each row's bandwidth is proportional to the
         fixed estimate at that row, to the power ``-adaptive``.
     bounds : (low, high) or a pair per feature, default=None
-        The support; None leaves a side open. Mass that spills over is reflected back.
+        The support; None leaves a side open. Mass that spills over is reflected back,
+        and the rows near a bound are reweighted to follow the slope there.
     periodic : bool or one per feature, default=False
         Whether a feature wraps around its bounds instead, like an angle.
     algorithm : {"auto", "blocked", "pruned", "grid", "running"}, default="auto"
@@ -113,9 +115,13 @@ class ParzenDensity(BaseSmoother):
         self._check_folding(bandwidth, support)
         self.bandwidth_, self.bandwidth_matrix_ = bandwidth.scale.copy(), bandwidth.matrix()
 
-        # Selection has sorted a single feature already.
-        column = sample.columns[0] if sample.n_features == 1 and self.selector_ is not None else None
-        mixture = KernelMixture(Centers(sample.X, kernel, bandwidth, sample.counts, column=column), support, engine)
+        self._factors = boundary_factors(sample, support, bandwidth.scale)
+        if self._factors is not None:
+            centers = Centers(sample.X, kernel, bandwidth, sample.weights * self._factors)
+        else:  # selection has sorted a single feature already
+            column = sample.columns[0] if sample.n_features == 1 and self.selector_ is not None else None
+            centers = Centers(sample.X, kernel, bandwidth, sample.counts, column=column)
+        mixture = KernelMixture(centers, support, engine)
         return mixture.adapt(self._sensitivity) if self._sensitivity else mixture
 
     def _check_engine(self, kernel: Kernel, d: int) -> Engine:
@@ -142,7 +148,8 @@ class ParzenDensity(BaseSmoother):
             )
 
     def _leave_one_out(self, sample: Sample) -> Array:
-        return leave_one_out(self.distribution_.total, self.distribution_.support, sample.own_counts)
+        own = sample.own_counts * (1 if self._factors is None else self._factors)
+        return leave_one_out(self.distribution_.total, self.distribution_.support, own)
 
     def _interval(self, X: Array, level: float) -> tuple[Array, Array]:
         return kernel_interval(self.distribution_, X, self._sample.size, level, self._sensitivity)

@@ -1,6 +1,6 @@
 """Training data as the mathematics sees them, with what is known of each feature."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,6 +11,9 @@ from ._rows import group_rows, look_up
 from ._ties import Ties, effective_size, find_ties
 from ._typing import Array
 from ._weights import are_whole, as_counts
+
+# A smaller atom is set aside all the same, without a warning.
+_NOTABLE_ATOM = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +54,11 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.X)
+
+    def take(self, rows: Array) -> Self:
+        """Some of the rows, as a sample of their own."""
+        part = self.weigh(self.X[rows], None if self.counts is None else self.counts[rows])
+        return replace(part, whole=self.whole)
 
     def select(self, features: Any) -> Self:
         """The same rows on some of the features, with the summaries that they have."""
@@ -137,6 +145,15 @@ class Sample:
             sizes += [ties.size for ties in self.ties if ties.step and not ties.aligned]
         return max(sizes)
 
+    def log_backstop(self, X: Array) -> Array:
+        """What stands in for a log density of minus infinity: one more row, spread wide.
+
+        It is a Cauchy density set by the data alone, so no bandwidth can gain from it.
+        """
+        distance = np.hypot(X / 2 - self.center / 2, self.scale / 2)
+        log_cauchy = np.log(self.scale / (4 * np.pi)) - 2 * np.log(distance)
+        return log_cauchy.sum(axis=1) - np.log1p(self.total)
+
     def degeneracies(self, labels: list[str]) -> list[str]:
         """Say which features have no density, a phrase for each kind."""
         phrases = []
@@ -153,5 +170,6 @@ class Sample:
             f"{label}: an atom at {value + 0.0:g} holds {share:.0%} of the rows"
             for label, ties in zip(labels, self.ties, strict=True)
             for value, share in zip(ties.atoms, ties.atom_shares, strict=True)
+            if share >= _NOTABLE_ATOM
         ]
         return phrases + atoms[:8] + [f"{len(atoms) - 8} more atoms"] * (len(atoms) > 8)

@@ -89,6 +89,11 @@ class Cloud:
         """A covariance matrix of standardised rows, as a bandwidth for the data."""
         return Bandwidth.from_matrix(self.shape.root @ matrix @ self.shape.root.T, self.shape.scale)
 
+    @cached_property
+    def covariance(self) -> Bandwidth:
+        """The spread that is left in ``Z``, without the outliers."""
+        return Bandwidth.from_matrix(_covariance(self.Z, self.sample.weights))
+
     def spectrum(self, step: float) -> Spectrum:
         """The spectrum on cells of about ``step``. Only a diagonal shape sees the bounds."""
         sample, scale, support = self.sample, self.shape.scale, self.support

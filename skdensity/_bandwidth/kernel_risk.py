@@ -119,7 +119,7 @@ def select_on_cloud(cloud: Cloud, kernel: Kernel, full: bool, ratio: float, cand
         thinning = (pairs.size / cloud.sample.size) ** (1 / (d + 4))
         risk, low = partial(_paired_risk, pairs, kernel), max(low, np.exp(-500 / d))
     else:
-        step = resolved_spectrum(cloud)[0].step if scaled is None else scaled.min() / 2
+        step = resolved_spectrum(cloud).step if scaled is None else scaled.min() / 2
         spectrum = cloud.spectrum(step / 2 if d == 2 else step)
         risk = partial(_spectral_risk, spectrum, kernel)
         if scaled is None:

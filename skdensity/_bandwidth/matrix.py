@@ -3,6 +3,7 @@
 from math import exp, log
 
 import numpy as np
+from scipy.linalg import eigh
 
 from .._typing import Array
 from . import plugin
@@ -55,8 +56,8 @@ def _pilot_for(spectrum: Spectrum, log_h: float) -> float:
     return float(np.interp(log_h, implied, pilots))
 
 
-def resolved_spectrum(cloud: Cloud) -> tuple[Spectrum, float]:
-    """A spectrum fine enough for the data, and the log of their fixed-point bandwidth."""
+def resolved_spectrum(cloud: Cloud) -> Spectrum:
+    """A spectrum on a grid that is fine enough for the data."""
     step, high = cloud.reference / (6 if cloud.n_features == 2 else 2.5), log(2 * cloud.reference)
     for _ in range(4):
         spectrum = cloud.spectrum(step)
@@ -64,24 +65,48 @@ def resolved_spectrum(cloud: Cloud) -> tuple[Spectrum, float]:
         if log_h > log(1.1 * spectrum.step):
             break
         step = spectrum.step / 4
-    return spectrum, log_h
+    return spectrum
+
+
+def _toward_normal(matrix: Array, reference: float) -> Array:
+    """Shrink a matrix towards the normal reference, where noise explains their difference."""
+    eigenvalues, vectors = np.linalg.eigh(matrix / reference**2)
+    trust = np.clip((np.abs(np.log(eigenvalues)).max() - 0.15) / 0.45, 0.25, 1)
+    return reference**2 * (vectors * eigenvalues**trust) @ vectors.T
+
+
+def _direct(cloud: Cloud, spectrum: Spectrum, full: bool) -> Array:
+    """The two-stage direct plug-in, with one pilot for all directions."""
+    left = None if full else cloud.covariance.correlation
+    # Halfway to the correlated reference: all the way undersmooths at practical sizes.
+    excess = 0.0 if left is None else plugin.correlation_roughness(left) / 2
+    return minimize_amise(spectrum, plugin.direct_pilot(spectrum, 2, excess), full)
+
+
+def _fixed_point(spectrum: Spectrum, matrix: Array, high: float, full: bool) -> Array:
+    """The improved Sheather-Jones matrix, with pilots of the shape that it selects."""
+    for _ in range(3):
+        root = np.linalg.cholesky(matrix / np.linalg.det(matrix) ** (1 / len(matrix)))
+        shaped = spectrum.seen_through(root)
+        log_h, _ = plugin.improved_sheather_jones(shaped, log(shaped.step), high)
+        log_h = min(log_h, plugin.direct(shaped))
+        matrix = root @ minimize_amise(shaped, _pilot_for(shaped, log_h), full) @ root.T
+    return matrix
 
 
 def _binned(cloud: Cloud, method: str, full: bool) -> Selection:
-    spectrum, fixed_point = resolved_spectrum(cloud)
-    low, high, n_iter = log(spectrum.step), log(2 * cloud.reference), 1
-    if method == "auto" and fixed_point < log(FINE_STRUCTURE) + plugin.direct(spectrum):
-        # The covariance says little of the shape of fine structure: adopt the shape found.
-        matrix = minimize_amise(spectrum, _pilot_for(spectrum, fixed_point), full)
-        cloud = cloud.reshape(matrix / np.linalg.det(matrix) ** (1 / len(matrix)))
-        spectrum, fixed_point = resolved_spectrum(cloud)
-        log_pilot = _pilot_for(spectrum, min(fixed_point, plugin.direct(spectrum)))
-    elif method in {"auto", "direct"}:
-        log_pilot = plugin.direct_pilot(spectrum, 2)
-    else:
-        log_h, n_iter = _scalar(spectrum, method, low, high)
-        log_pilot = _pilot_for(spectrum, log_h)
-    return Selection(cloud.to_bandwidth(minimize_amise(spectrum, log_pilot, full)), n_iter)
+    spectrum, high = resolved_spectrum(cloud), log(2 * cloud.reference)
+    if method not in {"auto", "direct"}:
+        log_h, n_iter = _scalar(spectrum, method, log(spectrum.step), high)
+        return Selection(cloud.to_bandwidth(minimize_amise(spectrum, _pilot_for(spectrum, log_h), full)), n_iter)
+    matrix = _direct(cloud, spectrum, full)
+    if method == "auto":
+        fine = _fixed_point(spectrum, matrix, high, full)
+        if eigh(fine, matrix, eigvals_only=True)[0] < FINE_STRUCTURE**2:
+            matrix = fine
+        elif full:
+            matrix = _toward_normal(matrix, cloud.reference)
+    return Selection(cloud.to_bandwidth(matrix))
 
 
 def select_matrix(cloud: Cloud, method: str, full: bool) -> Selection:

@@ -41,6 +41,18 @@ def normal_roughness(order: int, d: int) -> float:
     return _self_term(order, d) - (order + d / 2) * log(2)
 
 
+def correlation_roughness(correlation: Any) -> float:
+    """What a correlation matrix adds to the log of a normal law's R_4."""
+
+    def fourth_moment(eigenvalues: Any) -> float:
+        """Of a weighted sum of squared normals, from its cumulants."""
+        a, b, c, e = (k * np.sum(eigenvalues**-j) for j, k in enumerate((1, 2, 8, 48), 1))
+        return e + 4 * c * a + 3 * b**2 + 6 * b * a**2 + a**4
+
+    eigenvalues = np.linalg.eigvalsh(correlation).clip(0.02)
+    return log(fourth_moment(eigenvalues) / fourth_moment(eigenvalues**0)) - np.log(eigenvalues).sum() / 2
+
+
 def pilot(order: int, next_roughness: Any, size: float, d: int) -> Any:
     """The pilot at which the self pairs cancel the smoothing bias of R_order."""
     return (log(2 / size) + _self_term(order, d) - next_roughness) / (2 * order + d + 2)
@@ -56,10 +68,10 @@ def implied_roughness(bandwidth: Any, size: float, d: int) -> Any:
     return (d + 4) * (best_bandwidth(0.0, size, d) - bandwidth)
 
 
-def direct_pilot(data: Roughness, order: int) -> float:
-    """The pilot for R_order, two stages away from a normal reference."""
+def direct_pilot(data: Roughness, order: int, excess: float = 0.0) -> float:
+    """The pilot for R_order, two stages away from a normal reference times ``exp(excess)``."""
     size, d = data.size, data.n_features
-    first = pilot(order + 1, normal_roughness(order + 2, d), size, d)
+    first = pilot(order + 1, normal_roughness(order + 2, d) + excess, size, d)
     return float(pilot(order, data.log_roughness(order + 1, first), size, d))
 
 

@@ -152,9 +152,9 @@ def _without_atoms(sample: Sample) -> tuple[Sample, float]:
         for atom in ties.atoms:
             kept &= np.abs(x - atom) > 1e-9 * ties.rest.scale
     if kept.any():
-        rest = Sample(sample.X[kept], None if sample.counts is None else sample.counts[kept], sample.whole)
+        rest = sample.take(kept)
         if all(ties.n_values > 1 for ties in rest.ties) and rest.size >= 10 * sample.n_features:
-            return rest, rest.total / sample.total
+            return rest, sample.weights @ kept / sample.total
     return sample, 1.0
 
 
@@ -191,7 +191,7 @@ def _without_ripple(rows: Array, sample: Sample, kernel: Kernel) -> Array:
             unit = ties.step / (2 * kernel.radius)
             h[:] = unit * np.maximum(2 * np.rint((h / unit - 1) / 2) + 1, 3)
         else:
-            ladder = h[:, None] + ties.step * np.linspace(0, 0.6, 61)
+            ladder = h[:, None] + ties.step * np.linspace(0, 0.8, 81)
             ripple = np.abs(kernel.characteristic(2 * np.pi * ladder / ties.step))
             h[:] = ladder[np.arange(len(h)), np.maximum(ripple, 0.01).argmin(axis=1)]
     return rows

@@ -46,6 +46,11 @@ class Spectrum:
         """Number of features."""
         return len(self.omega)
 
+    def seen_through(self, root: Array) -> "Spectrum":
+        """The spectrum of the rows whitened by a Cholesky factor of determinant 1."""
+        step = self.step / np.linalg.svd(root, compute_uv=False).min()
+        return Spectrum(root.T @ self.omega, self.power, self.volume, self.size, step)
+
     @cached_property
     def _radial(self) -> tuple[Array, Array]:
         """Power in shells 1% thick: ``-omega**2 / 2``, and its moments (8, shells)."""

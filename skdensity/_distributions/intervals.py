@@ -38,7 +38,8 @@ def histogram_interval(histogram: Histogram, X: Array, size: float, level: float
         sloped.clip(0, np.inf, out=sloped)
         lower[rows] = _poisson_interval(np.minimum(height, sloped) * exposure, level)[0] / exposure
         upper[rows] = _poisson_interval(np.maximum(height, sloped) * exposure, level)[1] / exposure
-    return lower, upper * support.contains(X)
+    inside = support.contains(X)
+    return lower * inside, upper * inside
 
 
 def kernel_interval(

@@ -88,7 +88,7 @@ class KernelMixture(Distribution):
     def knots(self) -> Array:
         """Points half a bandwidth apart wherever there is mass, and a kernel's kinks."""
         kernel, h, origin = self.centers.kernel, self.centers.bandwidth.scale[0], self.centers.origin[0]
-        parts = [np.concatenate([self.support.low, self.support.high])]
+        parts = []
         for band in self.centers.bands:
             x, step = band.points[:, 0], band.scale_range[0] * h / 2
             reach = band.extent(40.0)[0]
@@ -100,8 +100,9 @@ class KernelMixture(Distribution):
             if kernel != GAUSSIAN and len(band) <= 4096:
                 radius = min(kernel.radius, 8) * h * (1 if band.scales is None else band.scales)
                 parts += [x - radius, x, x + radius]
-        knots = np.concatenate(parts)
-        return np.unique(self.support.fold(knots[np.isfinite(knots), None]))
+        folded = self.support.fold(np.concatenate(parts)[:, None])[:, 0]
+        knots = np.concatenate([folded, self.support.low, self.support.high])
+        return np.unique(knots[np.isfinite(knots)])
 
     def squared_norm(self) -> float:
         """Integral of the squared density: a convolution, for Gaussians of one shape."""

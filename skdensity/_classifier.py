@@ -1,0 +1,184 @@
+"""Classification by Bayes' rule on one density per class."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import log_softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, check_X_y
+
+from ._adapters import check_density_estimator, fit_to_sample
+from ._bandwidth.select import plugin_bandwidth
+from ._parzen import ParzenDensity
+from ._sample import Sample
+from ._support import Support
+from ._typing import Array
+from ._validation import atomic, check_rows, check_weights
+from .exceptions import DegenerateDataWarning
+from .kernels import GAUSSIAN
+
+
+class DensityClassifier(ClassifierMixin, BaseEstimator):
+    """Generative classifier: a density for each class, combined by Bayes' rule.
+
+    Parameters
+    ----------
+    estimator : density estimator, default=None
+        Cloned for each class; anything with ``fit`` and ``score_samples``. None is
+        `ParzenDensity` with each class's own bandwidth. But if a column is constant,
+        binary or has an atom within some class, that class's density has no natural
+        height, and all classes share the bandwidth of the pooled rows.
+    priors : array-like of shape (n_classes,), default=None
+        Class probabilities, in the order of `classes_`. None uses the weighted shares.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    class_prior_ : ndarray of shape (n_classes,)
+        The probability of each class.
+    estimators_ : list of n_classes estimators
+        The fitted densities.
+    n_features_in_ : int
+        Number of features seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Column names seen in `fit`, if there were any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from skdensity import DensityClassifier
+    >>> X, y = load_wine(return_X_y=True)
+    >>> DensityClassifier().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.95
+    True
+    """
+
+    def __init__(self, estimator: Any = None, *, priors: ArrayLike | None = None):
+        self.estimator = estimator
+        self.priors = priors
+
+    @atomic
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit one density to the rows of each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Whole numbers count as repeats of a row. Any other weights are relative.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
+        rows, labels = check_X_y(check_rows(self, X, reset=True), y, estimator=self)
+        check_classification_targets(labels)
+        pooled = Sample.weigh(rows, check_weights(sample_weight, len(rows)))
+        if pooled.dropped is not None:
+            labels = labels[~pooled.dropped[0]]
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        self.class_prior_ = self._check_priors(np.bincount(codes, pooled.counts) / pooled.total)
+        self._samples = [pooled.take(codes == k) for k in range(len(self.classes_))]
+
+        template = _default_estimator(pooled, self._samples) if self.estimator is None else self.estimator
+        check_density_estimator("estimator", template)
+        with warnings.catch_warnings():
+            if self.estimator is None:  # it has dealt with degenerate columns
+                warnings.simplefilter("ignore", DegenerateDataWarning)
+            self.estimators_ = [fit_to_sample(clone(template), sample) for sample in self._samples]
+        return self
+
+    def _check_priors(self, shares: Array) -> Array:
+        if self.priors is None:
+            return shares
+        priors = np.asarray(self.priors, dtype=float)
+        if priors.shape != shares.shape or not (np.all(priors >= 0) and np.isclose(priors.sum(), 1)):
+            raise ValueError(
+                f"priors must be {len(shares)} non-negative numbers that sum to 1, one for "
+                f"each of the classes {self.classes_.tolist()}; got {self.priors!r}."
+            )
+        return priors
+
+    def predict_joint_log_proba(self, X: ArrayLike) -> Array:
+        """Compute the log of each class's prior times its density.
+
+        Where every density is 0, each is replaced as in the densities' ``score``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The joint log densities.
+        """
+        check_is_fitted(self)
+        X = check_rows(self, X, reset=False)
+        with np.errstate(divide="ignore"):
+            log_prior = np.log(self.class_prior_)
+        joint = np.column_stack([density.score_samples(X) for density in self.estimators_]) + log_prior
+        if (empty := np.isneginf(joint).all(axis=1)).any():
+            joint[empty] = np.column_stack([sample.log_backstop(X[empty]) for sample in self._samples]) + log_prior
+        return joint
+
+    def predict_log_proba(self, X: ArrayLike) -> Array:
+        """Compute the log probability of each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Log probabilities, in the order of `classes_`.
+        """
+        return log_softmax(self.predict_joint_log_proba(X), axis=1)
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """Compute the probability of each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Probabilities, in the order of `classes_`.
+        """
+        return np.exp(self.predict_log_proba(X))
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Give the most probable class of each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The labels.
+        """
+        best = self.predict_joint_log_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+def _default_estimator(pooled: Sample, classes: list[Sample]) -> ParzenDensity:
+    if not any(sample.degeneracies([""] * sample.n_features) for sample in classes):
+        return ParzenDensity()
+    found = plugin_bandwidth(pooled, Support.everywhere(pooled.n_features), GAUSSIAN, "auto", "diagonal", 1)
+    return ParzenDensity(bandwidth=found.bandwidth.scale)
