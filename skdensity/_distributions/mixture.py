@@ -66,8 +66,8 @@ class Mixture(Distribution):
         ]
         if np.isneginf(evidence).all():
             raise ValueError(
-                f"Cannot condition on {values.tolist()}: the density is 0 there. Choose "
-                "values nearer to the data."
+                f"Cannot condition on {values.tolist()}: the density is 0 there. "
+                "Choose values nearer to the data."
             )
         weights = softmax(evidence)
         kept = np.flatnonzero(weights)

@@ -10,6 +10,7 @@ from .._chunks import chunks
 from .._support import Support
 from .._typing import Array
 from .base import Distribution, draw_indices
+from .warped import Line, Warped
 
 
 @dataclass(eq=False)
@@ -95,6 +96,10 @@ class NormalMixture(Distribution):
         kept = weights > 0
         covariances = free.covariances - slopes @ cross
         return NormalMixture(weights[kept], means[kept], covariances[kept])
+
+    def rescaled(self, center: Array, unit: Array) -> Distribution:
+        """The law of ``center + unit * x``, kept apart lest variances overflow."""
+        return Warped(self, [Line(c, 1 / u) for c, u in zip(center, unit, strict=True)])
 
     def squared_norm(self) -> float:
         """The density at 0 of the difference of two independent draws."""

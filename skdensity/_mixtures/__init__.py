@@ -1,0 +1,1 @@
+"""Fitting finite mixtures, the parametric member of the default stack."""

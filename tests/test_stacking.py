@@ -1,0 +1,183 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import optimize, stats
+from sklearn.mixture import GaussianMixture
+from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
+from sklearn.neighbors import KernelDensity
+from sklearn.utils.estimator_checks import check_estimator
+
+from skdensity import HistogramDensity, ParzenDensity, datasets
+from skdensity._mixture_density import MixtureDensity
+from skdensity._mixtures import shapes
+from skdensity._mixtures.pooling import deal_folds, merge_rows, pool_weights
+from skdensity._sample import Sample
+from skdensity._stacking import StackedDensity
+from skdensity.exceptions import DegenerateDataWarning
+from skdensity.metrics import integrated_squared_error
+
+Z = np.random.default_rng(0).normal(size=(500, 1))
+GRID = np.linspace(-2, 2, 9)[:, None]
+
+
+def quick(**parameters):
+    """The default stack without its slow member."""
+    members = [("parzen", ParzenDensity()), ("mixture", MixtureDensity())]
+    return StackedDensity(members, random_state=0, **parameters)
+
+
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(
+    st.sampled_from([shapes.TWO_PIECE, shapes.JOHNSON, shapes.BETA, shapes.TRAPEZOID]),
+    st.lists(st.floats(-2, 2), min_size=4, max_size=4),
+)
+def test_a_family_agrees_with_its_scipy_law(family, parameters):
+    parameters, q = np.array(parameters), np.array([0.05, 0.4, 0.9])
+    law = family.freeze(parameters, 0.0, 1.0)
+    x = law.ppf(q)
+    assert_allclose(law.cdf(x), q)
+    assert_allclose(family.log_pdf(x, parameters[None])[0], law.logpdf(x), atol=1e-9)
+    slope = (law.cdf(x + 1e-7) - law.cdf(x - 1e-7)) / 2e-7
+    assert_allclose(slope, law.pdf(x), rtol=1e-3)
+
+
+def test_pool_weights_against_a_general_optimiser():
+    x, counts = Z[:200, 0], 1.0 + np.arange(200) % 3
+    logs = np.array([stats.norm(0, 0.5).logpdf(x), stats.norm(0, 2).logpdf(x)])
+
+    def loss(w):
+        return -counts @ np.log([w, 1 - w] @ np.exp(logs)) - 0.5 * np.log(w * (1 - w))
+
+    best = optimize.minimize_scalar(loss, bounds=(0, 1)).x
+    assert_allclose(pool_weights(logs, counts), [best, 1 - best], atol=1e-4)
+
+
+def test_folds_keep_copies_together_and_deal_rounded_rows_apart():
+    for X, together in (Z.repeat(3, axis=0), True), (Z.round(), False):
+        sample = merge_rows(Sample(X))
+        train, test = np.swapaxes(
+            [*deal_folds(sample, 5, np.random.default_rng(0))], 0, 1
+        )
+        assert_array_equal(test.sum(axis=0), sample.counts)
+        assert np.all(train * test == 0) == together
+        assert_allclose(test.sum(axis=1), len(X) / 5, rtol=0.25)
+
+
+def test_the_default_beats_the_parzen_estimate():
+    truth = datasets.irregular_suite()["three scales"]
+    X = truth.sample(1000, 0)
+    stack = StackedDensity(cv=3, random_state=0).fit(X)
+    assert list(stack.named_estimators_) == ["parzen", "deep_gp", "mixture"]
+    parts = [member.pdf(X) for member in stack.estimators_]
+    assert_allclose(stack.pdf(X), stack.weights_ @ parts)
+    errors = [integrated_squared_error(m, truth) for m in (stack, stack.estimators_[0])]
+    assert errors[0] < 0.7 * errors[1]
+
+
+def test_weights_order_units_and_jobs_change_nothing():
+    X, weights = datasets.lognormal().sample(150, 0), np.arange(150) % 3
+    expected = quick().fit(X, sample_weight=weights).score_samples(X)
+    repeated = X.repeat(weights, axis=0)[::-1]
+    assert_allclose(quick(n_jobs=2).fit(repeated).score_samples(X), expected, rtol=1e-9)
+    for unit in 1e-12, 1e200:
+        moved = quick().fit((repeated + 3) * unit).score_samples((X + 3) * unit)
+        assert_allclose(moved + np.log(unit), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("X", "height"),
+    [
+        (np.r_[Z, [[1e9]]], 0.4),
+        (Z.round(), 0.38),
+        (Z.round(1).astype(np.float32), 0.4),
+        (Z.repeat(2, axis=0), 0.4),
+        (np.r_[Z, Z[::-1] * 0.9 + 80], 0.2),
+        (np.random.default_rng(0).standard_cauchy((2000, 1)), 0.318),
+    ],
+    ids=["outlier", "whole", "tenths", "twice", "clusters", "cauchy"],
+)
+def test_hard_inputs(X, height):
+    stack = quick().fit(X)
+    assert_allclose(stack.pdf([[0], [0.05]]), height, rtol=0.13)
+    assert 0.8 < stack.pdf([[0.5]]) / stack.pdf([[0]]) / np.exp(-0.125) < 1.15
+    assert not np.isnan(stack.score_samples([[-1e300], [1e300]])).any()
+
+
+@pytest.mark.parametrize(
+    "X",
+    [[[1.0]], Z > 0, np.where(Z > -0.8, 0, Z), np.c_[Z, 2 * Z], Z[:15].reshape(3, 5)],
+    ids=["one row", "binary", "atom", "collinear", "wide"],
+)
+@pytest.mark.filterwarnings("always")
+def test_degenerate_data_get_the_parzen_estimate(X, recwarn):
+    stack = StackedDensity().fit(X)
+    assert len(recwarn) <= 1
+    assert_allclose(stack.score_samples(X), ParzenDensity().fit(X).score_samples(X))
+
+
+def test_one_warning_names_the_column():
+    X = pd.DataFrame({"a": Z[:, 0], "flat": 1.0})
+    with pytest.warns(DegenerateDataWarning, match="'flat'") as caught:
+        StackedDensity([ParzenDensity(), HistogramDensity()]).fit(X)
+    assert len(caught) == 1
+
+
+def test_bounds_reach_every_member():
+    X = datasets.exponential().sample(2000, 0)
+    members = [ParzenDensity(), GaussianMixture(2), KernelDensity(), MixtureDensity()]
+    stack = StackedDensity(members, bounds=(0, None), random_state=0).fit(X)
+    x = np.linspace(0, 15, 6001)
+    assert np.trapezoid(stack.pdf(x[:, None]), x) == pytest.approx(1, abs=2e-3)
+    assert_allclose(stack.pdf([[-1e-9], [0.02]]), [0, 1], rtol=0.2)
+    assert stack.ppf(0) == 0
+    assert stats.kstest(stack.cdf(stack.sample(2000, 0)), "uniform").pvalue > 1e-3
+
+
+def test_two_features():
+    truth = datasets.blobs()
+    X = truth.sample(600, 0)
+    stack = quick().fit(X)
+    assert stack.weights_[1] > 0.8
+    x, y = X[0]
+    product = stack.marginal(0).pdf([x]) * stack.conditional({0: x}).pdf([y])
+    assert_allclose(product, stack.pdf(X[:1]), rtol=1e-5)
+
+
+@pytest.mark.parametrize("truth", [datasets.marron_wand(8), datasets.blobs()])
+def test_the_mixture_on_many_rows(truth):
+    model = MixtureDensity().fit(truth.sample(20_000, 0))
+    error = integrated_squared_error(model, truth)
+    assert error < 0.01 * truth.distribution_.squared_norm()
+
+
+def test_search_over_a_member_with_a_splitter():
+    members = [("mixture", GaussianMixture()), ("wide", KernelDensity(bandwidth=5))]
+    stack = StackedDensity(members, cv=TimeSeriesSplit(2), random_state=0)
+    search = GridSearchCV(stack, {"mixture__n_components": [1, 2]}, cv=2)
+    search.fit(datasets.marron_wand(7).sample(200, 0))
+    assert search.best_estimator_.named_estimators_.mixture.n_components == 2
+    assert stack.set_params(wide=ParzenDensity()).get_params()["wide__kernel"]
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"estimators": []}, "must be a list"),
+        ({"estimators": [("a", "parzen")]}, "density estimator"),
+        ({"estimators": [("cv", ParzenDensity())]}, "Rename"),
+        ({"cv": 1}, "at least 2"),
+        ({"bounds": (0, 1)}, "outside bounds"),
+    ],
+)
+def test_bad_parameters(parameters, message):
+    with pytest.raises(ValueError, match=message):
+        StackedDensity(**parameters).fit(Z)
+
+
+@pytest.mark.filterwarnings("ignore::skdensity.exceptions.DegenerateDataWarning")
+def test_check_estimator():
+    members = [("parzen", ParzenDensity()), ("histogram", HistogramDensity())]
+    check_estimator(StackedDensity(members, cv=2), on_skip=None)
