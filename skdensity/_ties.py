@@ -143,6 +143,11 @@ def _find_atoms(counts: Array) -> Array:
         for k in range(min(_MAX_ATOMS, len(counts) - 2), 0, -1):
             if largest[k - 1] >= 5 * largest[k]:
                 return heavy & (counts >= largest[k - 1])
+        # Among heaps, a large atom still stands out, and dwarfs its neighbours.
+        top = np.argmax(counts)
+        beside = np.pad(counts, 1)[[top, top + 2]].max()
+        if len(counts) > 10 and largest[0] >= max(0.15 * counts.sum(), 2 * largest[1], 5 * beside):
+            return heavy & (counts == largest[0])
     return np.zeros(len(counts), bool)
 
 
@@ -158,7 +163,7 @@ def _lattice_step(gaps: Array) -> float:
         small = gaps[gaps <= 12.5 * guess]
         steps = small / guess
         whole = np.rint(steps)
-        fits = (np.abs(steps - whole) < 0.02) & (whole > 0)
+        fits = (np.abs(steps - whole) < 0.07) & (whole > 0)
         if fits.sum() >= max(2, 0.75 * len(small), 0.1 * len(gaps)):
             return float(small[fits].sum() / whole[fits].sum())
     return 0.0

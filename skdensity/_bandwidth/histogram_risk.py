@@ -43,7 +43,9 @@ def candidate_widths(sample: Sample, support: Support, ratio: float) -> Array:
     else:
         finest = (peak / unit).min() * reference / (50 if d == 1 else 8)
         finest = max(finest, min((span / unit).max() / size, (peak / unit).min() * reference / 4))
-        coarsest = min((span / unit).max(), 100)
+        # The risk of very few rows favours one flat bin: Terrell and Scott's least number.
+        fewest = np.ceil(np.cbrt(2 * size)) if size < 30 and d == 1 else 1
+        coarsest = min((span / unit).max() / fewest, 100)
         factors = coarsest / ratio ** np.arange(max(np.log(coarsest / finest) / np.log(ratio), 1))
         counts = np.ceil(span / unit / factors[:, None] - 1e-6).clip(1)
     return np.unique(admissible_widths(sample, support, span / counts), axis=0)
