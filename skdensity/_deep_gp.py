@@ -103,8 +103,8 @@ class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
     """
 
     def _fit(self, sample: Sample) -> Distribution:
-        kind = min(sample.n_features, 3)
-        architecture = self._check_architecture(sample.n_features)
+        d, kind = sample.n_features, min(sample.n_features, 3)
+        architecture = self._check_architecture(d, defaults.density_widths(d))
         self._check_run(defaults.DENSITY_RUNS[kind])
         rng = check_rng(self.random_state)
         box = fit_box(sample, check_support(self, sample))

@@ -56,7 +56,7 @@ class DeepGPMixin:
         self.random_state = random_state
         self.verbose = verbose
 
-    def _check_architecture(self, n_features: int) -> defaults.Architecture:
+    def _check_architecture(self, n_features: int, auto: tuple[int, ...]) -> defaults.Architecture:
         if n_features > MAX_FEATURES:
             raise ValueError(
                 f"{type(self).__name__} takes at most {MAX_FEATURES} features; got "
@@ -64,7 +64,7 @@ class DeepGPMixin:
             )
         layers: Any = self.hidden_layers
         if isinstance(layers, str) and layers == "auto":
-            layers = defaults.default_widths(n_features)
+            layers = auto
         elif not isinstance(layers, tuple | list | np.ndarray):
             raise ValueError(
                 'hidden_layers must be "auto" or a tuple of widths, such as (3,) or (); '

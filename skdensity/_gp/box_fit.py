@@ -24,9 +24,9 @@ _PAD = _CORE / 4
 #: An atom counts as an interval of this width in z.
 ATOM_WIDTH = _CORE / 16
 # A peak is magnified once it is this many times as high as the uniform law on the box.
-_PEAK = 4.0
-_ZOOM = 1.0
-_SPREAD = 1.5
+_PEAK = 12.0
+_ZOOM = 2.0
+_SPREAD = 4.0
 _TAIL = 0.1
 
 

@@ -1,6 +1,7 @@
 """Every default size: run lengths, quadrature, bases and hyperpriors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -37,21 +38,27 @@ HIDDEN = {
     2: Units(Hyperprior((0.08, 1.0), (1.0, 0.5), (0.2, 0.4, 0.2)), 12, 1.5),
     3: Units(Hyperprior((0.04, 1.0), (1.0, 0.5), (0.1, 0.4, 0.15)), 8, 1.5),
 }
-# The last layer, by the number of features.
-OUTPUT = {
+# The last layer of a density, by the number of features, and of a classifier.
+LOG_DENSITY = {
     1: Units(Hyperprior((1.5, 1.3), (0.5, 0.8), (0, 3, 15)), 48, 1.25),
     2: Units(Hyperprior((2.0, 1.3), (0.5, 0.8), (0, 5, 20)), 40, 1.25),
     3: Units(Hyperprior((2.0, 1.3), (0.5, 0.8), (0, 5, 20)), 24, 1.25),
 }
-# Functions per axis of a last layer that is the only one.
+LOG_ODDS = Units(Hyperprior((2.0, 1.0), (0.6, 0.7), (2, 10, 3)), 20, 1.25)
+# Functions per axis of a last layer that is the only one, or that has two inputs.
 _ALONE = {1: 128, 2: 28, 3: 24}
-_JOINT_FUNCTIONS = 16
+_JOINT = 16
 _LATER_NODES = {1: 192, 2: 48}
 
 
-def default_widths(n_features: int) -> tuple[int, ...]:
-    """The hidden layers of ``"auto"``."""
+def density_widths(n_features: int) -> tuple[int, ...]:
+    """The hidden layers of ``"auto"`` for a density."""
     return (1,) if n_features == 1 else (min(n_features + 1, 12),)
+
+
+def classifier_widths(n_features: int) -> tuple[int, ...]:
+    """The same for a classifier, which need not explain every direction."""
+    return (1,) if n_features == 1 else (3,)
 
 
 def n_importance_nodes(n_rows: int, n_features: int) -> int:
@@ -69,47 +76,43 @@ class Architecture:
     derivative_bound: float
 
     def build(
-        self, n_features: int, nodes: list[Array] | None, dtype: type, offset: float = 0
+        self,
+        n_features: int,
+        output: Units,
+        dtype: type = np.float32,
+        nodes: list[Array] | None = None,
     ) -> Network:
-        """Make the network. ``offset`` is the prior sd of a constant in its output."""
-        sizes, layers = (n_features, *self.widths, 1), []
-        for depth, (n_inputs, n_units) in enumerate(
-            zip(sizes, sizes[1:], strict=False)
-        ):
-            hidden, n_axes = depth < len(self.widths), 2 if n_inputs == 2 else 1
-            units = HIDDEN[min(n_inputs, 3)] if hidden else OUTPUT[min(n_features, 3)]
-            prior, n_functions = units.hyperprior, units.n_functions
+        """Make the network, given the prior of its last layer and its first nodes."""
+        layers: list[Layer] = []
+        for n_inputs, n_units in pairwise((n_features, *self.widths, 1)):
+            first, hidden = not layers, len(layers) < len(self.widths)
+            kind, n_axes = min(n_inputs, 3), 2 if n_inputs == 2 else 1
             if hidden:
-                prior = _shared(prior, n_inputs // n_axes)
+                units = _shared(HIDDEN[kind], n_inputs // n_axes)
+            elif first:
+                units = replace(output, n_functions=_ALONE[kind])
             else:
-                prior = Hyperprior(
-                    prior.amplitude, prior.length, (offset, *prior.trend[1:])
-                )
-                if not depth:
-                    n_functions = _ALONE[min(n_inputs, 3)]
-                elif n_axes == 2:
-                    n_functions = _JOINT_FUNCTIONS
-            n_nodes = _LATER_NODES[n_axes] if depth else FIRST_NODES[min(n_inputs, 3)]
-            axes = (
-                [np.linspace(-1, 1, n_nodes)] * n_axes if depth or not nodes else nodes
-            )
+                units = replace(output, n_functions=_JOINT) if n_axes == 2 else output
+            n_nodes = FIRST_NODES[kind] if first else _LATER_NODES[n_axes]
+            axes = nodes if first and nodes else [np.linspace(-1, 1, n_nodes)] * n_axes
             process = expand(
-                self.family, self.smoothness, axes, n_functions, units.reach
+                self.family, self.smoothness, axes, units.n_functions, units.reach
             )
             layers.append(
                 Layer.build(
-                    *(n_inputs, n_units, axes, process, prior),
+                    *(n_inputs, n_units, axes, process, units.hyperprior),
                     bounded=hidden,
-                    derivative_bound=self.derivative_bound if depth else np.inf,
+                    derivative_bound=np.inf if first else self.derivative_bound,
                     dtype=dtype,
                 )
             )
         return Network(layers)
 
 
-def _shared(prior: Hyperprior, n_parts: int) -> Hyperprior:
+def _shared(units: Units, n_parts: int) -> Units:
     """The prior of each of several processes whose sum should have the given one."""
-    share = n_parts**-0.5
+    prior, share = units.hyperprior, n_parts**-0.5
     constant, linear, square = (share * sd for sd in prior.trend)
     amplitude = (share * prior.amplitude[0], prior.amplitude[1])
-    return Hyperprior(amplitude, prior.length, (constant, linear, square))
+    trend = (constant, linear, square)
+    return replace(units, hyperprior=Hyperprior(amplitude, prior.length, trend))

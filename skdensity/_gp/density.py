@@ -11,6 +11,7 @@ from .._sample import Sample
 from .._typing import Array
 from . import defaults
 from .box import Box
+from .box_fit import order_statistics, snap
 from .grid import grid_likelihood, grid_nodes, grid_points, log_cell_sizes
 from .likelihoods import PointCounts
 from .network import Network
@@ -137,30 +138,37 @@ def pose(
 ) -> Problem:
     """Choose the quadrature, and build the posterior on it."""
     d = sample.n_features
-    if d > 2:
-        return _pose_scattered(sample, box, architecture, rng)
+    if d > 1:
+        rows, counts = scattered_rows(sample, box, defaults.MAX_ROWS, rng)
+        if d > 2 or _on_a_thin_band(rows, counts):
+            return _pose_scattered(rows, counts, box, architecture, rng)
+    else:
+        rows = snap(box.forward(order_statistics(sample.columns[0], 41)[:, None])[0], 11)
+        counts = np.ones(len(rows))
     dtype = np.float32 if sample.size < _SINGLE_PRECISION_ROWS else np.float64
     nodes = grid_nodes(sample, box, defaults.FIRST_NODES[d])
-    rule = Rule(grid_points(nodes), log_cell_sizes(nodes))
-    likelihood = grid_likelihood(sample, box, nodes, dtype)
-    counts = likelihood.counts_at_points().astype(float)
-    rows, counts = rule.points[counts > 0], counts[counts > 0]
-    if d == 2 and sample.size > 20 and not sample.steps.any():
-        (a, b), (_, c) = fit_normal(rows, counts, 1e-9)[1]
-        if b**2 > _THIN**2 * a * c:
-            return _pose_scattered(sample, box, architecture, rng)
-    network = architecture.build(d, nodes, dtype)
-    densities = Densities(network, box, None, None, np.empty(0), np.empty(0))
-    return Problem(Posterior(network, likelihood), densities, rule, rows, counts)
+    network = architecture.build(d, defaults.LOG_DENSITY[d], dtype, nodes)
+    return Problem(
+        Posterior(network, grid_likelihood(sample, box, nodes, dtype)),
+        Densities(network, box, None, None, np.empty(0), np.empty(0)),
+        Rule(grid_points(nodes), log_cell_sizes(nodes)),
+        rows,
+        counts,
+    )
+
+
+def _on_a_thin_band(rows: Array, counts: Array) -> bool:
+    (a, b), (_, c) = fit_normal(rows, counts.astype(float), 1e-9)[1]
+    return len(rows) > 20 and b**2 > _THIN**2 * a * c
 
 
 def _pose_scattered(
-    sample: Sample,
+    rows: Array,
+    counts: Array,
     box: Box,
     architecture: defaults.Architecture,
     rng: np.random.Generator,
 ) -> Problem:
-    rows, counts = scattered_rows(sample, box, defaults.MAX_ROWS, rng)
     n, d = rows.shape
     base = fit_base(rows, counts)
     proposal = fit_proposal(rows, counts, base, rng)
@@ -171,7 +179,7 @@ def _pose_scattered(
     own_weights = -proposal.log_pdf(rows) - np.log(n_nodes * n)
     rule = Rule(np.vstack([nodes, rows]), np.concatenate([log_weights, own_weights]))
 
-    network = architecture.build(d, None, np.float32)
+    network = architecture.build(d, defaults.LOG_DENSITY[3])
     densities = Densities(network, box, base, proposal, np.empty(0), np.empty(0))
     likelihood = PointCounts(
         np.concatenate([np.zeros(len(nodes), np.float32), counts]),

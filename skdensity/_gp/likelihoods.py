@@ -53,10 +53,6 @@ class PointCounts:
         """Observed minus expected counts."""
         return self.counts - _masses(f, self.log_weights, self.size)
 
-    def counts_at_points(self) -> Array:
-        """Number of rows at each point."""
-        return self.counts
-
 
 @dataclass(frozen=True, eq=False)
 class IntervalCounts:
@@ -91,11 +87,6 @@ class IntervalCounts:
         mass = _masses(f, self.log_weights, 1)
         ratio = first.T @ (self.counts / self._in_bins(mass)) @ second
         return mass * (ratio.reshape(f.shape) - self.size)
-
-    def counts_at_points(self) -> Array:
-        """Number of rows at each point, were they spread evenly on their bins."""
-        first, second = (o / o.sum(axis=1, keepdims=True) for o in self.overlaps)
-        return (first.T @ self.counts @ second).ravel()
 
 
 @dataclass(frozen=True, eq=False)

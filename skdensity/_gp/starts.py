@@ -6,7 +6,7 @@ from scipy.special import entr, ndtr
 from .._typing import Array
 from .scatter import fit_normal
 
-_N_ANGLES = 36
+_N_ANGLES = 72
 
 
 def interesting_directions(U: Array, counts: Array) -> Array:

@@ -1,0 +1,50 @@
+"""From labelled rows to likelihoods of the log odds."""
+
+import numpy as np
+
+from .._rows import group_rows, row_keys
+from .._typing import Array
+from . import defaults
+from .box_fit import snap
+from .likelihoods import Bernoulli
+from .scatter import fit_normal, systematic
+
+# Rows merge on a lattice of step 2**-bits, by number of features (3 stands for more).
+_BITS = {1: 8, 2: 5, 3: 10}
+
+
+def tally(U: Array, labels: Array, counts: Array) -> tuple[Array, Array]:
+    """Distinct points (n, d) of the box, and the rows of each class there (classes, n)."""
+    U = snap(U, _BITS[min(U.shape[1], 3)])
+    keys, rows, _ = group_rows(U, None)
+    table = np.zeros((labels.max() + 1, len(rows)))
+    np.add.at(table, (labels, keys.searchsorted(row_keys(U))), counts)
+    return U[rows], table
+
+
+def one_against_rest(table: Array, label: int) -> tuple[Array, Bernoulli, float]:
+    """The points used, their likelihood, and what to add to its log odds.
+
+    Past the limit on points each side is thinned apart, so a rare class stays whole.
+    That shifts the log odds by a known constant, as in a case-control study.
+    """
+    sides = np.array([table[label], np.delete(table, label, axis=0).sum(axis=0)])
+    before, quota = sides.sum(axis=1), defaults.MAX_ROWS // 2
+    if table.shape[1] > defaults.MAX_ROWS:
+        for side in sides:
+            if np.count_nonzero(side) > quota:
+                side[:] = np.bincount(systematic(side, quota), minlength=len(side))
+    lost = np.log(before / sides.sum(axis=1))
+    used = np.flatnonzero(sides.any(axis=0))
+    successes, failures = sides[:, used].astype(np.float32)
+    trials = successes + failures
+    size = float(trials.sum(dtype=float))
+    return used, Bernoulli(successes, trials, size), lost[0] - lost[1]
+
+
+def discriminant_directions(U: Array, likelihood: Bernoulli) -> Array:
+    """Fisher's direction, then the principal axes: where the first layer starts."""
+    trials = likelihood.trials.astype(float)
+    mean, covariance = fit_normal(U, trials, 1e-2)
+    fisher = np.linalg.solve(covariance, likelihood.successes @ (U - mean)) + 1e-9
+    return np.vstack([fisher, np.linalg.eigh(covariance)[1].T[::-1]])
