@@ -71,7 +71,7 @@ def timing(n_simulations):
         seconds.append(time.perf_counter() - start)
     theirs, ours = 1e6 * np.array(seconds) / n_simulations
     print(
-        f"µs for each D: msprime {theirs:.0f}, ours {ours:.1f}: {theirs / ours:.0f} times"
+        f"µs a draw: msprime {theirs:.0f}, ours {ours:.1f}; ratio {theirs / ours:.0f}"
     )
 
 

@@ -1,4 +1,4 @@
-"""The risk of the histogram on [0, 1]^d: the lecture notes' formulas against simulation.
+"""The risk of the histogram on [0, 1]^d: the notes' formulas against simulation.
 
 python benchmarks/paper_histogram.py
 """
@@ -23,7 +23,7 @@ class Beta:
 
 
 class Waves:
-    """1 + Σ a_j cos(2π 2^j x). With a_j ∝ 2^(-jβ) it is β-Hölder, and nowhere smoother."""
+    """1 + Σ a_j cos(2π 2^j x). With a_j ∝ 2^(-jβ) it is β-Hölder and no smoother."""
 
     def __init__(self, beta):
         self.name, self.beta = f"waves, β = {beta:g}", beta

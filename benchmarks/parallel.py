@@ -47,9 +47,8 @@ def backends(densities, repeats, jobs):
         runs[f"Dask, {jobs} workers"] = run(-1)
 
     expected, serial = runs["one job"]
-    print(
-        f"| {len(expected)} fits | Seconds | Speed-up | Same errors |\n|---|---|---|---|"
-    )
+    print(f"| {len(expected)} fits | Seconds | Speed-up | Same errors |")
+    print("|---" * 4 + "|")
     for name, (errors, seconds) in runs.items():
         same = np.array_equal(errors, expected)
         print(f"| {name} | {seconds:.1f} | {serial / seconds:.2f} | {same} |")
@@ -60,7 +59,7 @@ def stack_cost(densities):
     results = compare(estimators, densities, 1000, n_repeats=1)
     single, stack = summarize(results, "fit_time")["mean"].reshape(2, -1)
     print(
-        f"A fit of 1000 rows: deep GP {single.mean():.2f} s, stack {stack.mean():.2f} s; "
+        f"1000 rows: deep GP {single.mean():.2f} s, stack {stack.mean():.2f} s; "
         f"ratio {stack.sum() / single.sum():.1f}, at worst {np.max(stack / single):.1f}"
     )
 

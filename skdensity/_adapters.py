@@ -75,7 +75,7 @@ def fit_to_sample(estimator: Any, sample: Sample) -> Any:
         return estimator.fit(X, sample_weight=sample.counts)
     if not sample.whole or sample.total > MAX_REPEATED_ROWS:
         raise ValueError(
-            f"{type(estimator).__name__}.fit takes no sample_weight, so the weights must "
+            f"{type(estimator).__name__}.fit takes no sample_weight, so weights must "
             f"be whole numbers that sum to at most {MAX_REPEATED_ROWS:,}. Round them, "
             "or use an estimator that takes weights."
         )
@@ -83,7 +83,7 @@ def fit_to_sample(estimator: Any, sample: Sample) -> Any:
 
 
 def final_step(estimator: Any) -> tuple[list[Any], Any]:
-    """Unwrap searches and pipelines into their transformers and their last estimator."""
+    """Unwrap searches and pipelines into transformers and a last estimator."""
     if hasattr(estimator, "best_estimator_"):
         return final_step(estimator.best_estimator_)
     if not isinstance(estimator, Pipeline):

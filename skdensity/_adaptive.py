@@ -23,7 +23,8 @@ def lobatto(function: Function, low: Array, high: Array) -> Array:
     low, high = low[:, None], high[:, None]
     x = low + (high - low) * _NODES
     x = x.clip(np.nextafter(low, high), np.nextafter(high, low))
-    return (function(x.ravel()).reshape(x.shape) * _WEIGHTS * (high - low)).sum(axis=1)
+    values = np.where(low < high, function(x.ravel()).reshape(x.shape), 0)
+    return (values * _WEIGHTS * (high - low)).sum(axis=1)
 
 
 def integrate(

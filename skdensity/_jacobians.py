@@ -46,8 +46,8 @@ def read_stages(transformer: Any, sample: Sample) -> tuple[list[Stage], Array]:
         if not np.isfinite(Z).all():
             raise ValueError(
                 f"{step!r} gives NaN or infinity for the training row "
-                f"{sample.X[~np.isfinite(Z).all(axis=1)][0].tolist()}. Drop such rows, or "
-                "use a transformer that is finite on them, such as log1p for zeros."
+                f"{sample.X[~np.isfinite(Z).all(axis=1)][0].tolist()}. Drop such rows "
+                "or use a transformer that is finite on them, such as log1p for zeros."
             )
         if isinstance(step, PowerTransformer):
             stages += _power_stages(step, sample.X, Z)

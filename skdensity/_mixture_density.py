@@ -10,9 +10,10 @@ class MixtureDensity(BaseDensity):
     """An average of finite mixtures, weighted by penalised likelihood.
 
     Gaussian mixtures of growing size are fitted by EM from deterministic starts. With
-    one feature, each component of the smaller ones may then take a skewed, heavy-tailed,
-    cornered or bounded shape. It needs continuous data, ignores far outliers and may
-    give them density 0: `StackedDensity` pools it with estimators that cover for that.
+    one feature, each component of the smaller ones may then take a skewed,
+    heavy-tailed, cornered or bounded shape. It needs continuous data, ignores far
+    outliers and may give them density 0: `StackedDensity` pools it with estimators that
+    cover for that.
     """
 
     def _fit(self, sample: Sample) -> Distribution:

@@ -24,7 +24,7 @@ from ._distributions.base import Distribution
 from ._distributions.mixture import Mixture
 from ._distributions.truncated import truncate
 from ._mixture_density import MixtureDensity
-from ._mixtures.pooling import deal_folds, merge_rows, pool_weights
+from ._mixtures.pooling import deal_folds, pool_weights, sort_rows
 from ._parzen import ParzenDensity
 from ._sample import Sample
 from ._support import Support
@@ -43,6 +43,8 @@ from ._weights import as_counts
 # What a default member needs: at most these features, and these rows for each.
 _DEEP_GP_FEATURES, _DEEP_GP_ROWS = 5, 25
 _MIXTURE_FEATURES, _MIXTURE_ROWS = 30, 12
+# The troubles of a member lighter than this are not the stack's.
+_WARNING_WEIGHT = 0.05
 
 #: The training rows and the held-out rows.
 _Fold = tuple[Sample, Sample]
@@ -134,7 +136,7 @@ class StackedDensity(BaseDensity):
         return parameters
 
     def set_params(self, **parameters: Any) -> Self:
-        """Set parameters, replace members by name, or set theirs as ``name__parameter``.
+        """Set parameters, members by name, or theirs as ``name__parameter``.
 
         Parameters
         ----------
@@ -174,7 +176,7 @@ class StackedDensity(BaseDensity):
         """
         rows = check_rows(self, X, reset=True)
         weights = check_weights(sample_weight, len(rows))
-        self._sample = sample = merge_rows(Sample.weigh(rows, weights))
+        self._sample = sample = sort_rows(Sample.weigh(rows, weights))
         support, rng = check_support(self, sample), check_rng(self.random_state)
         members = self._members(sample, support)
         for name, member in members.items():
@@ -224,8 +226,8 @@ class StackedDensity(BaseDensity):
             check_density_estimator(f"The member {name!r}", member)
             if names.count(name) > 1 or "__" in name:
                 raise ValueError(
-                    f"Rename the member {name!r}: names must differ from each other and "
-                    "from the parameters, and hold no double underscore."
+                    f"Rename the member {name!r}: names must differ from each other "
+                    "and from the parameters, and hold no double underscore."
                 )
         return dict(members)
 
@@ -252,14 +254,14 @@ class StackedDensity(BaseDensity):
         ]
 
     def _repeat_one_warning(self, caught: tuple[list[Warning], ...]) -> None:
-        """Pass on the first warning of the heaviest member that had any."""
+        """Pass on the first warning of the heaviest member that counts and had any."""
         labels = {f"column {j}": label for j, label in enumerate(column_labels(self))}
         for k in np.argsort(-self.weights_):
-            for warning in caught[k]:
+            for warning in caught[k] if self.weights_[k] >= _WARNING_WEIGHT else []:
                 text = re.sub(
                     r"column \d+", lambda m: labels.get(m[0], m[0]), str(warning)
                 )
-                warnings.warn(text, type(warning), stacklevel=4)
+                warnings.warn(text, type(warning), stacklevel=5)
                 return
 
 
@@ -298,7 +300,7 @@ def _collinear(sample: Sample) -> bool:
 
 
 def _part(rows: Array, counts: Array, whole: bool) -> Sample:
-    return merge_rows(Sample(rows[counts > 0], counts[counts > 0], whole))
+    return sort_rows(Sample(rows[counts > 0], counts[counts > 0], whole))
 
 
 def _fit_member(

@@ -266,8 +266,8 @@ def _cached_measure(memory: Any, arguments: Any) -> Callable[..., list[float]]:
         joblib.hash(arguments)
     except (pickle.PicklingError, AttributeError, TypeError) as error:
         raise ValueError(
-            "With memory=, estimators and metrics must be picklable. Define them at the "
-            "top of a module, not as lambdas or inside a function."
+            "With memory=, estimators and metrics must be picklable. Define them at "
+            "the top of a module, not as lambdas or inside a function."
         ) from error
     location = os.fspath(memory) if isinstance(memory, os.PathLike) else memory
     return check_memory(location).cache(_measure, ignore=["density"])
@@ -282,8 +282,8 @@ def _check_named(estimators: Any, densities: Any) -> None:
     for name, density in densities.items():
         if not hasattr(density, "distribution_"):
             raise ValueError(
-                f"densities[{name!r}] must be a density of skdensity.datasets or a fitted "
-                f"skdensity estimator; got {density!r}. For a scipy law, use "
+                f"densities[{name!r}] must be a density of skdensity.datasets or a "
+                f"fitted skdensity estimator; got {density!r}. For a scipy law, use "
                 "datasets.from_scipy."
             )
 

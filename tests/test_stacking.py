@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from skdensity import HistogramDensity, ParzenDensity, datasets
 from skdensity._mixture_density import MixtureDensity
 from skdensity._mixtures import shapes
-from skdensity._mixtures.pooling import deal_folds, merge_rows, pool_weights
+from skdensity._mixtures.pooling import deal_folds, pool_weights, sort_rows
 from skdensity._sample import Sample
 from skdensity._stacking import StackedDensity
 from skdensity.exceptions import DegenerateDataWarning
@@ -57,13 +57,22 @@ def test_pool_weights_against_a_general_optimiser():
 
 def test_folds_keep_copies_together_and_deal_rounded_rows_apart():
     for X, together in (Z.repeat(3, axis=0), True), (Z.round(), False):
-        sample = merge_rows(Sample(X))
+        sample = sort_rows(Sample(X))
         train, test = np.swapaxes(
             [*deal_folds(sample, 5, np.random.default_rng(0))], 0, 1
         )
         assert_array_equal(test.sum(axis=0), sample.counts)
         assert np.all(train * test == 0) == together
         assert_allclose(test.sum(axis=1), len(X) / 5, rtol=0.25)
+
+
+def test_relative_weights_on_rounded_rows():
+    X, weights = Z.round(1), np.random.default_rng(1).random(500)
+    stack = quick().fit(X, sample_weight=weights)
+    alone = ParzenDensity().fit(X, sample_weight=weights)
+    assert_allclose(stack.estimators_[0].bandwidth_, alone.bandwidth_)
+    again = quick().fit(X[::-1], sample_weight=1e-300 * weights[::-1])
+    assert_allclose(again.pdf(GRID), stack.pdf(GRID), rtol=1e-6)
 
 
 def test_the_default_beats_the_parzen_estimate():

@@ -70,6 +70,6 @@ class Mixture(Distribution):
                 "Choose values nearer to the data."
             )
         weights = softmax(evidence)
-        kept = np.flatnonzero(weights)
+        kept = np.flatnonzero(weights).tolist()
         parts = [self.components[k].conditional(features, values) for k in kept]
         return Mixture(weights[kept], parts)

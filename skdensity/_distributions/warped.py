@@ -70,7 +70,7 @@ class Line(Curve):
 
 @dataclass(eq=False)
 class Warped(Distribution):
-    """``base`` is the law of the curves' values, and has no mass beyond their images."""
+    """``base`` is the law of the curves' values; it has no mass beyond their images."""
 
     base: Distribution
     curves: Sequence[Curve]

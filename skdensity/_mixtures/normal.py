@@ -23,7 +23,7 @@ def grow_mixtures(
     ``counts`` sum to the number of independent rows. No component is narrower than
     ``floor``, and each one's scatter gets ``prior ** 2`` more; both have shape (d,).
     """
-    n, d = X.shape
+    n = len(X)
     moments = np.c_[np.ones(n), X, (X[:, :, None] * X[:, None]).reshape(n, -1)]
     weighted = counts[:, None] * moments
 

@@ -8,40 +8,46 @@ from .._sample import Sample
 from .._typing import Array
 
 
-def merge_rows(sample: Sample) -> Sample:
-    """The distinct rows in sorted order, so that neither order nor repeats matter."""
+def sort_rows(sample: Sample) -> Sample:
+    """The same sample, in a form that depends on neither row order nor repeats.
+
+    Rows of relative weight are not merged, since that would change Kish's size.
+    """
+    if not sample.whole:
+        order = np.lexsort([sample.weights, *sample.X.T[::-1]])
+        return Sample(sample.X[order], sample.weights[order], whole=False)
     X, which = np.unique(sample.X, axis=0, return_inverse=True)
     counts = np.bincount(which.ravel(), sample.counts).astype(float)
-    return Sample(X, None if np.all(counts == 1) else counts, sample.whole)
+    return Sample(X, None if np.all(counts == 1) else counts)
 
 
 def deal_folds(
     sample: Sample, n_folds: int, rng: np.random.Generator
 ) -> Iterator[tuple[Array, Array]]:
-    """Yield the training and the held-out count of each distinct row, fold by fold.
+    """Yield the training and the held-out count of each sorted row, fold by fold.
 
     Copies of a row stay together, or each would vouch for the other. But rows that are
     equal through rounding or an atom are separate observations, and are dealt apart:
     holding out a whole value would leave a hole in the lattice.
     """
-    counts = sample.weights
-    held = np.eye(n_folds)[rng.permutation(len(sample)) % n_folds] * counts[:, None]
+    X, counts = sample.X, sample.weights
     explained = np.all(
         [
             np.isin(x, ties.atoms) | (ties.step > 0)
-            for x, ties in zip(sample.X.T, sample.ties, strict=True)
+            for x, ties in zip(X.T, sample.ties, strict=True)
         ],
         axis=0,
     )
-    observations = np.rint(counts * sample.size / sample.total).clip(1, 2**53)
-    if (split := explained & (observations > 1)).any():
-        dealt = rng.multinomial(
-            observations[split].astype(int), [1 / n_folds] * n_folds
-        )
+    groups = np.r_[0, np.cumsum((X[1:] != X[:-1]).any(axis=1) | explained[1:])]
+    folds = rng.permutation(groups[-1] + 1)[groups] % n_folds
+    held = np.eye(n_folds)[folds] * counts[:, None]
+    observations = np.rint(counts * sample.size / sample.total).astype(np.int64)
+    if sample.whole and (split := explained & (observations > 1)).any():
+        dealt = rng.multinomial(observations[split], [1 / n_folds] * n_folds)
         ends = dealt.cumsum(axis=1) / observations[split, None] * counts[split, None]
-        held[split] = np.diff(np.rint(ends) if sample.whole else ends, prepend=0)
+        held[split] = np.diff(np.rint(ends), prepend=0)
     for test in held.T:
-        yield np.where(test < counts * (1 - 1e-12), counts - test, 0), test
+        yield counts - test, test
 
 
 def pool_weights(log_densities: Array, counts: Array, prior: float = 0.5) -> Array:

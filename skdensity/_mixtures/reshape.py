@@ -62,7 +62,10 @@ def reshape(
     start[:, 0] = np.log(mixture.weights[order])
     start[:, 1] = mixture.means[order, 0]
     start[:, 2] = np.log(mixture.covariances[order, 0, 0]) / 2
-    best = Shaped((NORMAL,) * len(order), start), counts @ mixture.log_pdf(x[:, None])
+    best = (
+        Shaped((NORMAL,) * len(order), start),
+        float(counts @ mixture.log_pdf(x[:, None])),
+    )
     shares = softmax(mixture.log_terms(x[:, None]), axis=0)[order]
     for k in range(len(order)):
         model, trials = best[0], []

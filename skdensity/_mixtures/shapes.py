@@ -74,7 +74,7 @@ def _two_piece(z: Array, power: Array, left: Array) -> Array:
 
 
 class _TwoPiece(stats.rv_continuous):
-    """exp(-|z|^power), stretched on each side so that the left has the mass ``left``."""
+    """exp(-|z|^power), stretched on each side so that the left has mass ``left``."""
 
     def _logpdf(self, z: Array, power: Array, left: Array) -> Array:
         return _two_piece(z, power, left)

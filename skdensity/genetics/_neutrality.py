@@ -1,4 +1,4 @@
-"""A Monte Carlo test of neutrality, with a smoothed p-value beside the empirical one."""
+"""A Monte Carlo test of neutrality, with an empirical and a smoothed p-value."""
 
 from dataclasses import dataclass, field
 from typing import Any

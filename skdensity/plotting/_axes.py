@@ -55,7 +55,7 @@ def legend(ax: Any, **options: Any) -> None:
 
 
 def plain_log_ticks(axis: Any) -> None:
-    """Write a logarithmic axis in ordinary numbers, which do not run into each other."""
+    """Write a logarithmic axis in ordinary numbers that do not overlap."""
     from matplotlib import ticker
 
     decades = np.ptp(np.log10(axis.get_view_interval()))

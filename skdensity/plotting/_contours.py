@@ -117,7 +117,7 @@ class ContourDisplay:
             raise ValueError("masses must hold at least one number, such as 0.95.")
         masses = np.unique(masses)[::-1]
         resolution = check_count("grid_resolution", resolution, 2)
-        x, y = (np.linspace(*ends, resolution) for ends in limits)
+        x, y = (np.linspace(low, high, resolution) for low, high in limits)
         points = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
         density = view.density.pdf(points).reshape(resolution, resolution)
         levels = view.density.hdr_level(masses)

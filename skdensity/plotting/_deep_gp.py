@@ -183,7 +183,8 @@ class LayersDisplay:
         if d > 2:
             raise ValueError(f"Layers can be drawn for one or two features, not {d}.")
         grid = [
-            np.linspace(*ends, 500 if d == 1 else 120) for ends in view.limits(limits)
+            np.linspace(low, high, 500 if d == 1 else 120)
+            for low, high in view.limits(limits)
         ]
         points = np.stack(np.meshgrid(*grid), axis=-1).reshape(-1, d)
         n_draws = _count(estimator, n_draws, 20) if d == 1 else 1

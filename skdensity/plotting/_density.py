@@ -94,7 +94,7 @@ class DensityDisplay:
         view = View.of(estimator, X, feature).require(1, "Choose one with feature=.")
         last = final_step(estimator)[1]
         x, band = view.line(limits), None
-        # Behind a scaler or a marginal, the estimator's interval is for another density.
+        # Behind a scaler or a marginal, the last step's band is for another density.
         same = view.density.distribution_ is getattr(last, "distribution_", None)
         if level is not None and same and hasattr(last, "density_interval"):
             band = call_on_array(last.density_interval, x[:, None], level)

@@ -133,7 +133,7 @@ class PairDisplay:
             panel.xaxis.label.set_visible(i == d - 1)
             panel.yaxis.label.set_visible(j == 0)
         if d > 1:
-            # The one legend goes to the empty corner, and takes no room from the panels.
+            # The one legend goes to the empty corner, and takes no room from a panel.
             legend = self.axes_[1, 0].get_legend()
             legend.set_bbox_to_anchor((1.1, 1), self.axes_[0, 0].transAxes)
             legend.set_in_layout(False)

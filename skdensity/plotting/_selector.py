@@ -74,8 +74,8 @@ class SelectorDisplay:
         tried = getattr(selector, "candidates_", getattr(selector, "path_", None))
         if tried is None:
             raise ValueError(
-                f"This {type(last).__name__} ran no selector. Pass a fitted selector, or "
-                "an estimator whose bandwidth one chose."
+                f"This {type(last).__name__} ran no selector. Pass a fitted selector, "
+                "or an estimator whose bandwidth one chose."
             )
         names = feature_labels(estimator, tried.shape[1])
         return cls(tried, getattr(selector, "risk_", None), names).plot(ax, **line_kw)

@@ -1,4 +1,4 @@
-"""What is to be drawn of a fitted estimator: its law, its rows, and which part of them."""
+"""What is drawn of a fitted estimator: its law, its rows, and which part of them."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -42,7 +42,7 @@ class View:
         if isinstance(shape.distribution_, Foreign):
             if rows is None:
                 raise ValueError(
-                    f"Pass the rows X, to show where {type(estimator).__name__} has mass."
+                    f"Pass X, to show where {type(estimator).__name__} has its mass."
                 )
             shape = FrozenDensity(Foreign(estimator, rows), names)
         whole = cls(shape, feature_labels(shape, d), rows)
@@ -70,14 +70,14 @@ class View:
         return np.random.default_rng(0).choice(self.rows, _MAX_ROWS, replace=False)
 
     def limits(self, given: Any = None) -> Array:
-        """The range to draw of each feature, of shape (d, 2): the mass, less outliers."""
+        """Each feature's range, of shape (d, 2): the mass, less the outliers."""
         if given is not None:
             limits = np.array(given, dtype=float)
             if limits.size != 2 * len(self.labels) or not (
                 np.isfinite(limits).all() and np.all(np.diff(limits.reshape(-1, 2)) > 0)
             ):
                 raise ValueError(
-                    f"limits must be a finite (low, high) for each feature; got {given!r}."
+                    f"limits must be a finite (low, high) per axis; got {given!r}."
                 )
             return limits.reshape(-1, 2)
         ends = []
