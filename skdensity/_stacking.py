@@ -24,7 +24,7 @@ from ._distributions.base import Distribution
 from ._distributions.mixture import Mixture
 from ._distributions.truncated import truncate
 from ._mixture_density import MixtureDensity
-from ._mixtures.pooling import deal_folds, pool_weights, sort_rows
+from ._mixtures.pooling import deal_folds, merge_rows, pool_weights
 from ._parzen import ParzenDensity
 from ._sample import Sample
 from ._support import Support
@@ -176,7 +176,7 @@ class StackedDensity(BaseDensity):
         """
         rows = check_rows(self, X, reset=True)
         weights = check_weights(sample_weight, len(rows))
-        self._sample = sample = sort_rows(Sample.weigh(rows, weights))
+        self._sample = sample = merge_rows(Sample.weigh(rows, weights))
         support, rng = check_support(self, sample), check_rng(self.random_state)
         members = self._members(sample, support)
         for name, member in members.items():
@@ -300,7 +300,7 @@ def _collinear(sample: Sample) -> bool:
 
 
 def _part(rows: Array, counts: Array, whole: bool) -> Sample:
-    return sort_rows(Sample(rows[counts > 0], counts[counts > 0], whole))
+    return merge_rows(Sample(rows[counts > 0], counts[counts > 0], whole))
 
 
 def _fit_member(

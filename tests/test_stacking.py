@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from skdensity import HistogramDensity, ParzenDensity, datasets
 from skdensity._mixture_density import MixtureDensity
 from skdensity._mixtures import shapes
-from skdensity._mixtures.pooling import deal_folds, pool_weights, sort_rows
+from skdensity._mixtures.pooling import deal_folds, merge_rows, pool_weights
 from skdensity._sample import Sample
 from skdensity._stacking import StackedDensity
 from skdensity.exceptions import DegenerateDataWarning
@@ -57,7 +57,7 @@ def test_pool_weights_against_a_general_optimiser():
 
 def test_folds_keep_copies_together_and_deal_rounded_rows_apart():
     for X, together in (Z.repeat(3, axis=0), True), (Z.round(), False):
-        sample = sort_rows(Sample(X))
+        sample = merge_rows(Sample(X))
         train, test = np.swapaxes(
             [*deal_folds(sample, 5, np.random.default_rng(0))], 0, 1
         )

@@ -8,7 +8,7 @@ from .._sample import Sample
 from .._typing import Array
 
 
-def sort_rows(sample: Sample) -> Sample:
+def merge_rows(sample: Sample) -> Sample:
     """The same sample, in a form that depends on neither row order nor repeats.
 
     Rows of relative weight are not merged, since that would change Kish's size.
