@@ -16,7 +16,7 @@ from ._distributions.base import Distribution
 from ._distributions.posterior import credible_band, posterior_mean
 from ._gp import defaults
 from ._gp.box_fit import fit_box
-from ._gp.density import Densities, Problem, pose
+from ._gp.density import Densities, pose
 from ._gp.posterior import sample_prior
 from ._gp.scatter import fit_normal, systematic
 from ._gp.starts import interesting_directions
@@ -105,14 +105,14 @@ class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
     def _fit(self, sample: Sample) -> Distribution:
         d, kind = sample.n_features, min(sample.n_features, 3)
         architecture = self._check_architecture(d, defaults.density_widths(d))
-        self._check_run(defaults.DENSITY_RUNS[kind])
+        run = defaults.DENSITY_RUNS[kind]
+        self._check_run(run)  # an error comes before any warning
         rng = check_rng(self.random_state)
         box = fit_box(sample, check_support(self, sample))
         problem = pose(sample, box, architecture, rng)
-        warned = self._warn_about_data(sample, problem)
+        warned = self._warn_about_data(sample)
 
         directions = interesting_directions(problem.rows, problem.counts)
-        run = defaults.DENSITY_RUNS[kind]
         chains = self._sample_posterior(problem.posterior, directions, run, rng)
         blank, states = problem.densities, thin(chains, defaults.KEPT_DRAWS[kind])
         self._densities = blank.with_states(states, blank.fine_rule())
@@ -130,7 +130,7 @@ class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
             )
         return posterior_mean(self._densities)
 
-    def _warn_about_data(self, sample: Sample, problem: Problem) -> bool:
+    def _warn_about_data(self, sample: Sample) -> bool:
         """Say what is wrong with the data before the sampler spends time on them."""
         labels, d = column_labels(self), sample.n_features
         if phrases := sample.degeneracies(labels) or _collinear(sample, labels):

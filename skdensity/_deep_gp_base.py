@@ -20,7 +20,7 @@ MAX_FEATURES = 100
 _MAX_WIDTH = 64
 _N_PROBES = 20
 # Chains that disagree this much at most of the probes give no reliable mean.
-_R_HAT_LIMIT = 1.5
+_R_HAT_LIMIT = 1.4
 _DIVERGENCE_LIMIT = 0.25
 
 
@@ -56,7 +56,9 @@ class DeepGPMixin:
         self.random_state = random_state
         self.verbose = verbose
 
-    def _check_architecture(self, n_features: int, auto: tuple[int, ...]) -> defaults.Architecture:
+    def _check_architecture(
+        self, n_features: int, auto: tuple[int, ...]
+    ) -> defaults.Architecture:
         if n_features > MAX_FEATURES:
             raise ValueError(
                 f"{type(self).__name__} takes at most {MAX_FEATURES} features; got "

@@ -18,7 +18,8 @@ from .posterior_table import TableDistribution
 
 LogDensity = Callable[[Array], Array]
 
-_LINE_NODES = 257
+# Nodes of a table of one feature: a marginal needs an integral at each.
+_MARGINAL_NODES, _CONDITIONAL_NODES = 257, 2049
 _MARGINAL_POINTS = 256
 _NORMALISING_POINTS = 2**13
 _METROPOLIS_STEPS = 12
@@ -162,8 +163,9 @@ def _distribution(
 ) -> Distribution:
     """Normalise a density on the box."""
     if len(box.axes) == 1:
+        n_nodes = _CONDITIONAL_NODES if draw is None else _MARGINAL_NODES
         return TableDistribution.from_log(
-            box, log_density(np.linspace(*box.limits, _LINE_NODES))
+            box, log_density(np.linspace(box.limits[0], box.limits[1], n_nodes))
         )
     rng = np.random.default_rng(0)
     nodes, log_weights = importance_nodes(

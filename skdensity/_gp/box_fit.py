@@ -25,8 +25,11 @@ _PAD = _CORE / 4
 ATOM_WIDTH = _CORE / 16
 # A peak is magnified once it is this many times as high as the uniform law on the box.
 _PEAK = 12.0
+# Share of the box that a peak gains, per share of the rows and log of excess height.
 _ZOOM = 2.0
+# Width of the magnifier over that of the peak. A narrow one would follow the noise.
 _SPREAD = 4.0
+# Shortest distance over which a tail falls by e, as a share of the core.
 _TAIL = 0.1
 
 
@@ -125,7 +128,7 @@ def _peaks(axis: Axis, sample: Sample, j: int) -> tuple[Array, Array, Array]:
         return np.empty(0), np.empty(0), np.empty(0)
     x = order_statistics(column, n_levels)
     z = axis.standardise(x)
-    # Rows that are tied for no reason, as duplicates are, make no peak of their own.
+    # A rounded value or an atom is as wide as its interval.
     blur = np.full(len(z), max(ties.step / axis.unit, 1e-6))
     for atom in axis.standardise(ties.atoms):
         blur[np.abs(z - atom) < ATOM_WIDTH / 2] += ATOM_WIDTH

@@ -13,8 +13,8 @@ from .processes import expand
 
 #: Default runs by number of features, 3 standing for more. The default number of
 #: chains is also the number that advance together, in one process.
-DENSITY_RUNS = {1: Run(12, 90, 110, 24), 2: Run(4, 100, 100, 30), 3: Run(4, 70, 50, 24)}
-CLASSIFIER_RUN = Run(4, 70, 70, 20)
+DENSITY_RUNS = {1: Run(8, 80, 130, 24), 2: Run(4, 100, 100, 30), 3: Run(4, 70, 50, 24)}
+CLASSIFIER_RUN = Run(4, 100, 100, 24)
 #: Nodes on each axis of the first layer.
 FIRST_NODES = {1: 256, 2: 48, 3: 64}
 #: Most distinct rows that enter a likelihood that has no grid.
@@ -34,15 +34,15 @@ class Units:
 
 # By the number of inputs of the layer, 3 standing for more.
 HIDDEN = {
-    1: Units(Hyperprior((0.07, 1.0), (0.6, 0.5), (0.15, 0.5, 0)), 40, 1.5),
+    1: Units(Hyperprior((0.05, 0.7), (0.5, 0.7), (0.15, 0.5, 0)), 48, 1.4),
     2: Units(Hyperprior((0.08, 1.0), (1.0, 0.5), (0.2, 0.4, 0.2)), 12, 1.5),
     3: Units(Hyperprior((0.04, 1.0), (1.0, 0.5), (0.1, 0.4, 0.15)), 8, 1.5),
 }
 # The last layer of a density, by the number of features, and of a classifier.
 LOG_DENSITY = {
-    1: Units(Hyperprior((1.5, 1.3), (0.5, 0.8), (0, 3, 15)), 48, 1.25),
-    2: Units(Hyperprior((2.0, 1.3), (0.5, 0.8), (0, 5, 20)), 40, 1.25),
-    3: Units(Hyperprior((2.0, 1.3), (0.5, 0.8), (0, 5, 20)), 24, 1.25),
+    1: Units(Hyperprior((1.5, 1.3), (0.4, 1.0), (0, 3, 15)), 88, 1.25),
+    2: Units(Hyperprior((2.0, 1.3), (0.4, 1.0), (0, 5, 20)), 80, 1.25),
+    3: Units(Hyperprior((2.0, 1.3), (0.4, 1.0), (0, 5, 20)), 48, 1.25),
 }
 LOG_ODDS = Units(Hyperprior((2.0, 1.0), (0.6, 0.7), (2, 10, 3)), 20, 1.25)
 # Functions per axis of a last layer that is the only one, or that has two inputs.
@@ -110,8 +110,8 @@ class Architecture:
 
 
 def _shared(units: Units, n_parts: int) -> Units:
-    """The prior of each of several processes whose sum should have the given one."""
-    prior, share = units.hyperprior, n_parts**-0.5
+    """Scale down processes that are summed: their extremes add up, within one bound."""
+    prior, share = units.hyperprior, 1 / n_parts
     constant, linear, square = (share * sd for sd in prior.trend)
     amplitude = (share * prior.amplitude[0], prior.amplitude[1])
     trend = (constant, linear, square)

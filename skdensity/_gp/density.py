@@ -28,7 +28,7 @@ from .scatter import (
 # Beyond this correlation, two features lie on a band too thin for the grid.
 _THIN = 0.99
 # Beyond this many rows, single precision would blur the Metropolis test.
-_SINGLE_PRECISION_ROWS = 2e5
+_SINGLE_PRECISION_ROWS = 1e8
 _FINE_NODES = {1: 1025, 2: 145}
 
 
@@ -143,7 +143,9 @@ def pose(
         if d > 2 or _on_a_thin_band(rows, counts):
             return _pose_scattered(rows, counts, box, architecture, rng)
     else:
-        rows = snap(box.forward(order_statistics(sample.columns[0], 41)[:, None])[0], 11)
+        rows = snap(
+            box.forward(order_statistics(sample.columns[0], 41)[:, None])[0], 11
+        )
         counts = np.ones(len(rows))
     dtype = np.float32 if sample.size < _SINGLE_PRECISION_ROWS else np.float64
     nodes = grid_nodes(sample, box, defaults.FIRST_NODES[d])

@@ -20,7 +20,8 @@ def grid_nodes(sample: Sample, box: Box, n_nodes: int) -> list[Array]:
         images = axis.to_box(axis.standardise(order_statistics(column, 16)))[0]
         smooth_cdf = ndtr((u[:, None] - snap(images, 4)) / 0.2).mean(axis=1)
         measure = 0.35 * u + smooth_cdf
-        nodes.append(np.interp(np.linspace(*measure[[0, -1]], n_nodes), measure, u))
+        levels = np.linspace(measure[0], measure[-1], n_nodes)
+        nodes.append(np.interp(levels, measure, u))
     return nodes
 
 
@@ -44,7 +45,8 @@ def grid_likelihood(
     sample: Sample, box: Box, nodes: list[Array], dtype: type
 ) -> PointCounts | IntervalCounts:
     """Count the rows in cells, or in wider bins where rounding or an atom needs it."""
-    index, overlaps = np.zeros(len(sample), np.intp), [np.ones((1, 1), dtype)]
+    index = np.zeros(len(sample), np.intp)
+    overlaps: list[Array] = [np.ones((1, 1), dtype)]
     for axis, ties, u, x in zip(box.axes, sample.ties, nodes, sample.X.T, strict=True):
         cells = cell_edges(u)
         cuts, overlap = _bins(axis, ties, cells)
@@ -55,9 +57,9 @@ def grid_likelihood(
     # Single precision hides the order of the rows in the sums of relative weights.
     counts = (counts * (sample.size / sample.total)).astype(np.float32).astype(dtype)
     size = float(counts.sum(dtype=float))
-    log_weights = (log_cell_sizes(nodes) + box.log_base(grid_points(nodes))).astype(
-        dtype
-    )
+    log_weights: Array = (
+        log_cell_sizes(nodes) + box.log_base(grid_points(nodes))
+    ).astype(dtype)
     if all(np.array_equal(o, np.eye(len(o))) for o in overlaps):
         return PointCounts(counts, log_weights, size)
     counts = counts.reshape(len(first), len(second))

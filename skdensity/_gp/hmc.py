@@ -18,6 +18,8 @@ _DIVERGENCE = 1000.0
 _TEMPERED = 0.3
 _MASS_UPDATES = (0.08, 0.16, 0.25, 0.35, 0.5, 0.65, 0.8)
 _RESAMPLINGS = (0.5, 0.65, 0.8)
+# How far a chain may trail the best, in sd of the log density of a normal law.
+_LAG = 1.2
 
 
 class Target(Protocol):
@@ -103,14 +105,10 @@ def _transition(
 
 def _survivors(log_density: Array, size: int, rng: np.random.Generator) -> Array:
     """Keep each chain, or name a better one if it is stuck far below the best."""
-    good = np.flatnonzero(log_density >= log_density.max() - LAG * np.sqrt(size / 2))
+    good = np.flatnonzero(log_density >= log_density.max() - _LAG * np.sqrt(size / 2))
     chains = rng.choice(good, len(log_density))
     chains[good] = good
     return chains
-
-
-LAG = 2.0
-POW = 0.375
 
 
 def _warm_up(
@@ -140,7 +138,7 @@ def _warm_up(
             kept = _survivors(level, states.shape[1], rng)
             states, step, curvature = states[kept], step[kept], curvature[kept]
         if iteration in updates:
-            scale, age = np.maximum(curvature, 1) ** -POW, 0
+            scale, age = np.maximum(curvature, 1) ** -0.5, 0
             step = np.maximum(step, 0.03)
         tick()
     return _Point(states, *target.evaluate(states, 1.0)), step, scale

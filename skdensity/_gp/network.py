@@ -38,8 +38,9 @@ class Pass(NamedTuple):
 
 
 class _Scales(NamedTuple):
-    """With a and l the standardised log amplitude and log length of a term's process:
+    """How the sd of each term depends on the scales of its process.
 
+    With a and l the standardised log amplitude and log length,
     ``log sd = level + by_amplitude a + by_length l - power log(kappa² + omega2)`` and
     ``log kappa² = log_kappa2 + kappa_by_length l``.
     """
@@ -198,4 +199,6 @@ class Network:
     def feasible(self, states: Array) -> Array:
         """Whether each state meets every constraint."""
         normal = self.violation(states)
-        return np.ones(len(states), bool) if normal is None else ~normal.any(axis=1)
+        if normal is None:
+            return np.ones(len(states), bool)
+        return np.count_nonzero(normal, axis=1) == 0

@@ -13,7 +13,10 @@ from .likelihoods import Likelihood, PointCounts
 from .network import Network, Pass
 
 # Warm-up starts as if there were this many rows.
-_FIRST_ROWS = 200
+_FIRST_ROWS = 1000
+# The last layer starts rough, in prior sd: chains shed detail more easily than they
+# find it.
+_FIRST_LOG_LENGTH = -1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +66,8 @@ def starting_states(
             slopes.reshape(*layer.shape[:2], -1) / layer.hyperprior.trend[1]
         )
         states[:, part] = units.reshape(n_chains, -1)
+    last = network.layers[-1].shape
+    states[:, -last[0] * last[1] :] += _FIRST_LOG_LENGTH
     states = states.astype(network.dtype)
     # The zero function is feasible: shrink the offending layers towards it.
     while (normal := network.violation(states)) is not None:

@@ -47,16 +47,17 @@ class NormalMixture:
         return type(self)(self.weights, self.means[:, features], covariances)
 
     def conditional(self, features: Array, values: Array) -> Self:
-        """Law of the other features."""
+        """Nearly the law of the other features."""
         free = np.setdiff1d(np.arange(self.means.shape[1]), features)
         given, rest = self.marginal(features), self.marginal(free)
         cross = self.covariances[:, features][:, :, free]
         slopes = np.linalg.solve(given.covariances, cross)
-        # The floor keeps every component alive, as befits a proposal.
+        means = rest.means + np.einsum("kg,kgf->kf", values - given.means, slopes)
+        # A proposal keeps every component alive, and in the box.
         weights = softmax(given.log_terms(values[None])[:, 0]) + 0.05 * self.weights
         return type(self)(
             weights / weights.sum(),
-            rest.means + np.einsum("kg,kgf->kf", values - given.means, slopes),
+            means.clip(-1, 1),
             rest.covariances - cross.mT @ slopes,
         )
 
@@ -149,6 +150,11 @@ def importance_nodes(
     """Nodes within the limits (2, d), and log weights that integrate over them."""
     nodes = proposal.transform(sobol(n, limits.shape[1] + 1, rng))
     nodes = nodes[within(nodes, limits)]
+    if not len(nodes):
+        raise ValueError(
+            f"No quadrature node fell within the limits of {limits.shape[1]} features. "
+            "Use fewer features, or ParzenDensity."
+        )
     return nodes, -proposal.log_pdf(nodes) - np.log(n)
 
 
