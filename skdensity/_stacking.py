@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 from sklearn.model_selection import check_cv
 from sklearn.utils import Bunch
 from sklearn.utils.parallel import Parallel, delayed
@@ -43,6 +44,11 @@ from ._weights import as_counts
 # What a default member needs: at most these features, and these rows for each.
 _DEEP_GP_FEATURES, _DEEP_GP_ROWS = 5, 25
 _MIXTURE_FEATURES, _MIXTURE_ROWS = 30, 12
+# Rows credited to each member beforehand. Where held-out rows cannot tell the members
+# apart, the finite mixture has the fewest parameters, and so the least error.
+_PRIOR_ROWS, _MIXTURE_PRIOR_ROWS = 0.5, 3.0
+# Held-out scores need fewer posterior draws than the final estimate does.
+_FOLD_DRAWS = 50
 # The troubles of a member lighter than this are not the stack's.
 _WARNING_WEIGHT = 0.05
 
@@ -193,11 +199,16 @@ class StackedDensity(BaseDensity):
         sample = self._sample
         if len(members) == 1:
             folds = []
+        trials = dict(members)
+        if self.estimators is None and "deep_gp" in members:
+            trials["deep_gp"] = clone(members["deep_gp"]).set_params(
+                n_draws=_FOLD_DRAWS
+            )
         results = Parallel(n_jobs=self.n_jobs)(
             [delayed(_fit_member)(m, sample, support) for m in members.values()]
             + [
                 delayed(_score_held_out)(m, train, test.X, support)
-                for m in members.values()
+                for m in trials.values()
                 for train, test in folds
             ]
         )
@@ -206,8 +217,11 @@ class StackedDensity(BaseDensity):
         counts = np.concatenate([[], *(test.weights for _, test in folds)])
         self.estimators_ = list(fitted)
         self.named_estimators_ = Bunch(**dict(zip(members, fitted, strict=True)))
+        favoured = np.array([isinstance(member, MixtureDensity) for member in fitted])
         self.weights_ = pool_weights(
-            scores.reshape(len(members), -1), counts * sample.size / sample.total
+            scores.reshape(len(members), -1),
+            counts * sample.size / sample.total,
+            np.where(favoured, _MIXTURE_PRIOR_ROWS, _PRIOR_ROWS),
         )
         self._repeat_one_warning(caught)
         return Mixture(self.weights_, parts)

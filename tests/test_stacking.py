@@ -47,12 +47,13 @@ def test_a_family_agrees_with_its_scipy_law(family, parameters):
 def test_pool_weights_against_a_general_optimiser():
     x, counts = Z[:200, 0], 1.0 + np.arange(200) % 3
     logs = np.array([stats.norm(0, 0.5).logpdf(x), stats.norm(0, 2).logpdf(x)])
+    prior = np.array([0.5, 3])
 
     def loss(w):
-        return -counts @ np.log([w, 1 - w] @ np.exp(logs)) - 0.5 * np.log(w * (1 - w))
+        return -counts @ np.log([w, 1 - w] @ np.exp(logs)) - prior @ np.log([w, 1 - w])
 
     best = optimize.minimize_scalar(loss, bounds=(0, 1)).x
-    assert_allclose(pool_weights(logs, counts), [best, 1 - best], atol=1e-4)
+    assert_allclose(pool_weights(logs, counts, prior), [best, 1 - best], atol=1e-4)
 
 
 def test_folds_keep_copies_together_and_deal_rounded_rows_apart():
