@@ -22,7 +22,9 @@ def hpi(samples):
         files = [Path(folder, f"{k}.txt") for k in range(len(samples))]
         for file, X in zip(files, samples, strict=True):
             np.savetxt(file, X)
-        output = subprocess.check_output(["Rscript", "-e", SCRIPT.strip(), *files], text=True)
+        output = subprocess.check_output(
+            ["Rscript", "-e", SCRIPT.strip(), *files], text=True
+        )
     return np.loadtxt(output.splitlines()).reshape(-1, 2, 2)
 
 
@@ -34,9 +36,13 @@ def main():
     densities = {
         "correlated": datasets.correlated_normal(),
         "banana": datasets.banana(),
-        "two blobs": datasets.normal_mixture([0.5, 0.5], [[-2, 0], [2, 1]], [identity] * 2),
+        "two blobs": datasets.normal_mixture(
+            [0.5, 0.5], [[-2, 0], [2, 1]], [identity] * 2
+        ),
         "trimodal": datasets.normal_mixture(
-            [3 / 7, 3 / 7, 1 / 7], [[-1, 0], [1, 1.15], [1, -1.15]], [[[0.36, 0.25], [0.25, 0.49]], *[np.diag([0.36, 0.49])] * 2]
+            [3 / 7, 3 / 7, 1 / 7],
+            [[-1, 0], [1, 1.15], [1, -1.15]],
+            [[[0.36, 0.25], [0.25, 0.49]], *[np.diag([0.36, 0.49])] * 2],
         ),
         "three blobs": datasets.blobs(),
         "ring": datasets.ring(),
@@ -51,7 +57,16 @@ def main():
         for n in 300, 2000:
             samples = [truth.sample(n, seed) for seed in range(repeats)]
             errors = [
-                [np.mean((ParzenDensity(bandwidth=h, rtol=1e-3).fit(X).pdf(grid) - target) ** 2) for h in ("auto", matrix)]
+                [
+                    np.mean(
+                        (
+                            ParzenDensity(bandwidth=h, rtol=1e-3).fit(X).pdf(grid)
+                            - target
+                        )
+                        ** 2
+                    )
+                    for h in ("auto", matrix)
+                ]
                 for X, matrix in zip(samples, hpi(samples), strict=True)
             ]
             ours, theirs = np.mean(errors, axis=0)

@@ -44,7 +44,11 @@ class RegularAxis:
         out = np.full(len(k), self.width)
         if np.isfinite(self.low) or np.isfinite(self.high):
             cut = np.flatnonzero((k == self._limits[0]) | (k == self._limits[1]))
-            start, stop = (self.low - self.origin) / self.width, (self.high - self.origin) / self.width
+            cut = cut[np.abs(k[cut]) < 2**50]  # beyond, an edge is lost in rounding
+            start, stop = (
+                (self.low - self.origin) / self.width,
+                (self.high - self.origin) / self.width,
+            )
             out[cut] *= np.minimum(stop - k[cut], 1) - np.maximum(start - k[cut], 0)
         return out
 
@@ -86,7 +90,9 @@ class EdgesAxis:
             return self.edges[1:-1].searchsorted(x, "right").astype(float)
         position -= k
         position -= 0.5
-        close = np.flatnonzero(np.abs(position, out=position) > 0.5 - self._irregularity)
+        close = np.flatnonzero(
+            np.abs(position, out=position) > 0.5 - self._irregularity
+        )
         k[close] = self.edges[1:-1].searchsorted(x[close], "right")
         return k
 
@@ -109,13 +115,12 @@ def is_coarse(ties: Ties, width: float) -> bool:
 
 def place_axis(ties: Ties, width: float, low: float, high: float) -> RegularAxis:
     """Choose the origin for a selected width, from the bounds or the bulk of the data."""
-    rest = ties.rest
-    origin = rest.bulk.values[0]
+    origin = ties.rest.bulk.values[0]
     if ties.n_values == 1:
         origin -= width / 2
     elif is_coarse(ties, width):
-        on_lattice = rest.values[np.argmax(rest.weights)]
-        origin = on_lattice - (np.rint((on_lattice - origin) / ties.step) + 0.5) * ties.step
-    elif np.isfinite(low) or np.isfinite(high):
-        origin = low if np.isfinite(low) else high
+        steps = np.rint((ties.anchor - origin) / ties.step)
+        origin = ties.anchor - (steps + 0.5) * ties.step
+    else:  # a bound, unless it is so far away that cell numbers would lose digits
+        origin = next(a for a in (low, high, origin) if abs(a - origin) < 1e7 * width)
     return RegularAxis(origin, width, low, high)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, reduce
 from math import comb, factorial
 
 import numpy as np
@@ -28,7 +28,10 @@ def cell_moments(
         starts = np.concatenate([[0], starts + 1])
         moments = np.empty((order, len(starts)))
         if weights is None:
-            moments[0, :-1], moments[0, -1] = starts[1:] - starts[:-1], len(cell) - starts[-1]
+            moments[0, :-1], moments[0, -1] = (
+                starts[1:] - starts[:-1],
+                len(cell) - starts[-1],
+            )
             power = offset.copy()
         else:
             np.add.reduceat(weights[rows], starts, out=moments[0])
@@ -47,7 +50,10 @@ def _spline_pieces(order: int) -> Array:
     pieces = [
         [
             comb(degree, p)
-            * sum((-1) ** j * comb(order, j) * (degree - k - j) ** (degree - p) for j in range(order - k))
+            * sum(
+                (-1) ** j * comb(order, j) * (degree - k - j) ** (degree - p)
+                for j in range(order - k)
+            )
             for p in range(order)
         ]
         for k in range(order)
@@ -85,15 +91,20 @@ def _stencils(
             product = weights[0][tap[0]]
             for axis, k in zip(weights[1:], tap[1:], strict=True):
                 product = product * axis[k]
-            yield sum(k * stride for k, stride in zip(tap, strides, strict=False)), product
+            yield (
+                sum(k * stride for k, stride in zip(tap, strides, strict=False)),
+                product,
+            )
 
     for rows in chunks(T.shape[1], values=4096):
         first, weights = zip(*(spline_weights(t[rows], order) for t in T), strict=True)
-        nodes = sum(f * stride for f, stride in zip(first, strides, strict=True))
+        nodes = reduce(np.add, map(np.multiply, first, strides))
         yield rows, nodes, weights[-1], taps(weights[:-1])
 
 
-def spread(T: Array, weights: Array | None, shape: tuple[int, ...], order: int) -> Array:
+def spread(
+    T: Array, weights: Array | None, shape: tuple[int, ...], order: int
+) -> Array:
     """Sum of B-splines at positions (d >= 2, n), each in ``[0, shape - order]``."""
     grid = np.zeros(np.prod(shape))
     for rows, nodes, last, taps in _stencils(T, shape, order):

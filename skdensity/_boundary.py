@@ -17,7 +17,9 @@ _WINDOW = 4.0
 _MAX_FEATURES = 4
 
 
-def boundary_factors(sample: Sample, support: Support, bandwidth: Array) -> Array | None:
+def boundary_factors(
+    sample: Sample, support: Support, bandwidth: Array
+) -> Array | None:
     """What multiplies each row's weight; None if no bound has a clear slope."""
     features = np.flatnonzero(support.bounded & ~support.periodic)
     factors = None
@@ -30,7 +32,9 @@ def boundary_factors(sample: Sample, support: Support, bandwidth: Array) -> Arra
         for bound, near in (low, x < low + _WINDOW * h), (high, x > high - _WINDOW * h):
             rows = np.flatnonzero(near)
             t = np.abs(x[rows] - bound) / h
-            counts = np.ones(len(rows)) if sample.counts is None else sample.counts[rows]
+            counts = (
+                np.ones(len(rows)) if sample.counts is None else sample.counts[rows]
+            )
             if slope := _log_slope(t, counts * (ties.size / sample.total)):
                 factors = np.ones(len(x)) if factors is None else factors
                 factors[rows] *= np.exp(-slope * _tilt(t))
@@ -43,7 +47,11 @@ def _log_slope(t: Array, counts: Array) -> float:
         return 0.0
     slope = 12 * (np.average(t, weights=counts) / _WINDOW - 0.5) / _WINDOW
     variance = 12 / counts.sum() / _WINDOW**2
-    return float(np.clip(slope - 2 * variance / slope, -0.2, 0.2)) if slope**2 > 2 * variance else 0.0
+    return (
+        float(np.clip(slope - 2 * variance / slope, -0.2, 0.2))
+        if slope**2 > 2 * variance
+        else 0.0
+    )
 
 
 def _tilt(t: Array) -> Array:

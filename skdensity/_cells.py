@@ -40,7 +40,10 @@ class _Table:
             span = cells[-1 - skip] - cells[skip]
             for margin in np.floor(span / 4) + 2, np.ones(len(span)):
                 shape = span + 1 + 2 * margin
-                if np.log(shape).sum() <= np.log(min(budget, _MAX_TABLE)) and np.abs(cells[skip]).max() < 2**52:
+                if (
+                    np.log(shape).sum() <= np.log(min(budget, _MAX_TABLE))
+                    and np.abs(cells[skip]).max() < 2**52
+                ):
                     return cls(cells[skip] - margin, tuple(shape.astype(int)))
         return None
 
@@ -53,7 +56,9 @@ class _Table:
 
     def position(self, cells: Sequence[Array]) -> Array:
         """Flat position of cells given axis by axis, which are overwritten."""
-        for j, (k, low, size) in enumerate(zip(cells, self.low, self.shape, strict=True)):
+        for j, (k, low, size) in enumerate(
+            zip(cells, self.low, self.shape, strict=True)
+        ):
             k -= low
             k.clip(0, size - 1, out=k)
             if j == 0:
@@ -85,7 +90,9 @@ class Cells:
     @classmethod
     def count(cls, axes: Sequence[Axis], X: Array, counts: Array | None) -> Self:
         """Count rows into cells."""
-        table = _Table.around(cell_numbers(axes, X[:: 1 + len(X) // 2048]), 4096 + 8 * len(X))
+        table = _Table.around(
+            cell_numbers(axes, X[:: 1 + len(X) // 2048]), 4096 + 8 * len(X)
+        )
         if table is None:
             return cls.merge(axes, cell_numbers(axes, X), counts)
         totals, beyond = np.zeros(len(table.border)), []
@@ -97,8 +104,14 @@ class Cells:
         numbers = np.transpose(np.unravel_index(occupied, table.shape)) + table.low
         if not len(rest := np.concatenate(beyond)):
             return cls(tuple(axes), numbers, totals[occupied])
-        others = cls.merge(axes, cell_numbers(axes, X[rest]), None if counts is None else counts[rest])
-        return cls(tuple(axes), np.vstack([numbers, others.numbers]), np.append(totals[occupied], others.counts))
+        others = cls.merge(
+            axes, cell_numbers(axes, X[rest]), None if counts is None else counts[rest]
+        )
+        return cls(
+            tuple(axes),
+            np.vstack([numbers, others.numbers]),
+            np.append(totals[occupied], others.counts),
+        )
 
     @classmethod
     def count_sorted(cls, axis: RegularAxis, column: Column) -> Self:
@@ -111,7 +124,10 @@ class Cells:
             parts = [(0, x[: start + 1]), (stop, x[stop:])]
         else:
             inner, parts = np.empty(0, np.intp), [(0, x)]
-        outer = [offset + 1 + np.flatnonzero(np.diff(axis.index(part))) for offset, part in parts]
+        outer = [
+            offset + 1 + np.flatnonzero(np.diff(axis.index(part)))
+            for offset, part in parts
+        ]
         starts = np.concatenate([[0], outer[0], inner, *outer[1:], [n]])
         counts = np.diff(column.count_before(starts))
         if len(inner):
@@ -121,7 +137,13 @@ class Cells:
     @cached_property
     def log_volumes(self) -> Array:
         """Log volume of each cell."""
-        return np.sum([np.log(axis.widths(k)) for axis, k in zip(self.axes, self.numbers.T, strict=True)], axis=0)
+        return np.sum(
+            [
+                np.log(axis.widths(k))
+                for axis, k in zip(self.axes, self.numbers.T, strict=True)
+            ],
+            axis=0,
+        )
 
     @cached_property
     def _hashed(self) -> tuple[Array, Array]:
@@ -133,7 +155,11 @@ class Cells:
 
     def read(self, values: Array, X: Array) -> Array:
         """The value of each row's cell. ``values`` has one more, last, for empty cells."""
-        table = _Table.around(self.numbers[:: 1 + len(self.numbers) // 2048], 32 * len(X)) if len(X) > 256 else None
+        table = (
+            _Table.around(self.numbers[:: 1 + len(self.numbers) // 2048], 32 * len(X))
+            if len(X) > 256
+            else None
+        )
         if table is None:
             return values[self.find(cell_numbers(self.axes, X))]
         dense, out = np.full(len(table.border), values[-1]), np.empty(len(X))

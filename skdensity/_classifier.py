@@ -52,8 +52,9 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
     >>> from sklearn.datasets import load_wine
     >>> from skdensity import DensityClassifier
     >>> X, y = load_wine(return_X_y=True)
-    >>> DensityClassifier().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.95
-    True
+    >>> from sklearn.model_selection import cross_val_score
+    >>> cross_val_score(DensityClassifier(), X, y).mean().round(2)
+    np.float64(0.98)
     """
 
     def __init__(self, estimator: Any = None, *, priors: ArrayLike | None = None):
@@ -61,7 +62,9 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
         self.priors = priors
 
     @atomic
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Fit one density to the rows of each class.
 
         Parameters
@@ -84,22 +87,32 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
         if pooled.dropped is not None:
             labels = labels[~pooled.dropped[0]]
         self.classes_, codes = np.unique(labels, return_inverse=True)
-        self.class_prior_ = self._check_priors(np.bincount(codes, pooled.counts) / pooled.total)
+        self.class_prior_ = self._check_priors(
+            np.bincount(codes, pooled.counts) / pooled.total
+        )
         self._samples = [pooled.take(codes == k) for k in range(len(self.classes_))]
 
-        template = _default_estimator(pooled, self._samples) if self.estimator is None else self.estimator
+        template = (
+            _default_estimator(pooled, self._samples)
+            if self.estimator is None
+            else self.estimator
+        )
         check_density_estimator("estimator", template)
         with warnings.catch_warnings():
             if self.estimator is None:  # it has dealt with degenerate columns
                 warnings.simplefilter("ignore", DegenerateDataWarning)
-            self.estimators_ = [fit_to_sample(clone(template), sample) for sample in self._samples]
+            self.estimators_ = [
+                fit_to_sample(clone(template), sample) for sample in self._samples
+            ]
         return self
 
     def _check_priors(self, shares: Array) -> Array:
         if self.priors is None:
             return shares
         priors = np.asarray(self.priors, dtype=float)
-        if priors.shape != shares.shape or not (np.all(priors >= 0) and np.isclose(priors.sum(), 1)):
+        if priors.shape != shares.shape or not (
+            np.all(priors >= 0) and np.isclose(priors.sum(), 1)
+        ):
             raise ValueError(
                 f"priors must be {len(shares)} non-negative numbers that sum to 1, one for "
                 f"each of the classes {self.classes_.tolist()}; got {self.priors!r}."
@@ -125,9 +138,17 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
         X = check_rows(self, X, reset=False)
         with np.errstate(divide="ignore"):
             log_prior = np.log(self.class_prior_)
-        joint = np.column_stack([density.score_samples(X) for density in self.estimators_]) + log_prior
+        joint = (
+            np.column_stack([density.score_samples(X) for density in self.estimators_])
+            + log_prior
+        )
         if (empty := np.isneginf(joint).all(axis=1)).any():
-            joint[empty] = np.column_stack([sample.log_backstop(X[empty]) for sample in self._samples]) + log_prior
+            joint[empty] = (
+                np.column_stack(
+                    [sample.log_backstop(X[empty]) for sample in self._samples]
+                )
+                + log_prior
+            )
         return joint
 
     def predict_log_proba(self, X: ArrayLike) -> Array:
@@ -180,5 +201,9 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
 def _default_estimator(pooled: Sample, classes: list[Sample]) -> ParzenDensity:
     if not any(sample.degeneracies([""] * sample.n_features) for sample in classes):
         return ParzenDensity()
-    found = plugin_bandwidth(pooled, Support.everywhere(pooled.n_features), GAUSSIAN, "auto", "diagonal", 1)
-    return ParzenDensity(bandwidth=found.bandwidth.scale)
+    found = plugin_bandwidth(
+        pooled, Support.everywhere(pooled.n_features), GAUSSIAN, "auto", "diagonal", 1
+    )
+    # A narrow kernel would let a column that is nearly always at its atom veto a class.
+    floor = [len(ties.atoms) and np.ptp(ties.rest.bulk.values) / 4 for ties in pooled.ties]
+    return ParzenDensity(bandwidth=np.maximum(found.bandwidth.scale, floor))

@@ -104,7 +104,7 @@ class Column:
         fence = _FENCE * 1.349 * self.spread
         start = self.values.searchsorted(self.median - fence)
         stop = self.values.searchsorted(self.median + fence, "right")
-        return self[start:stop] if 0 < stop - start < len(self) else None
+        return self[start:stop] if 1 < stop - start < len(self) else None
 
     @property
     def bulk(self) -> Self:
@@ -123,7 +123,7 @@ class Column:
             z /= unit
             weighted = z if bulk.counts is None else z * bulk.counts[rows]
             first += weighted.sum()
-            second += weighted @ z
+            second += float(weighted @ z)
         squares = max(second - first**2 / bulk.total, 0)
         return float(unit * np.sqrt(squares / max(bulk.total - 1, 1)))
 

@@ -39,7 +39,9 @@ class Tag:
 class _TaggedArray(np.ndarray):
     """An array with an attribute. Nothing derived from it inherits the tag."""
 
-    def __array_wrap__(self, array: Array, context: Any = None, return_scalar: bool = False) -> Any:
+    def __array_wrap__(
+        self, array: Array, context: Any = None, return_scalar: bool = False
+    ) -> Any:
         plain = array.view(np.ndarray)
         return plain[()] if plain.ndim == 0 else plain
 

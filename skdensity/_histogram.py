@@ -17,7 +17,15 @@ from ._smoother import BaseSmoother
 from ._stream import Stream
 from ._support import Support
 from ._typing import Array
-from ._validation import atomic, check_count, check_number, check_rows, check_support, check_weights, column_labels
+from ._validation import (
+    atomic,
+    check_count,
+    check_number,
+    check_rows,
+    check_support,
+    check_weights,
+    column_labels,
+)
 
 #: Most bins that ``bins`` may ask for along one feature.
 MAX_BINS = 10**7
@@ -75,9 +83,17 @@ class HistogramDensity(BaseSmoother):
     """
 
     distribution_: Histogram
+    _stream: Stream | None
     _default_selector = UnbiasedRiskSelector
 
-    def __init__(self, *, bandwidth: Any = "auto", bandwidth_factor: float = 1.0, bins: Any = None, bounds: Any = None):
+    def __init__(
+        self,
+        *,
+        bandwidth: Any = "auto",
+        bandwidth_factor: float = 1.0,
+        bins: Any = None,
+        bounds: Any = None,
+    ):
         self.bandwidth = bandwidth
         self.bandwidth_factor = bandwidth_factor
         self.bins = bins
@@ -94,7 +110,9 @@ class HistogramDensity(BaseSmoother):
 
     @available_if(_has_fixed_bins)
     @atomic
-    def partial_fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+    def partial_fit(
+        self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Add a batch of rows, keeping none of them.
 
         The result equals one `fit` on all the batches. It needs a numeric `bandwidth`,
@@ -128,40 +146,72 @@ class HistogramDensity(BaseSmoother):
             axes = self.distribution_.cells.axes
         stream = Stream.start(self._count(axes, batch), batch)
         if not first:
-            earlier = self._stream or Stream.start(self.distribution_.cells, self._sample)
+            earlier = self._stream or Stream.start(
+                self.distribution_.cells, self._sample
+            )
             stream = earlier.extend(stream)
         self._stream, self._sample = stream, stream.summary()
         self.distribution_ = Histogram(stream.cells)
         return self
 
     def _fit(self, sample: Sample) -> Histogram:
-        self._stream: Stream | None = None
-        return Histogram(self._count(self._axes(sample, check_support(self, sample)), sample))
+        self._stream = None
+        return Histogram(
+            self._count(self._axes(sample, check_support(self, sample)), sample)
+        )
 
     def _is_automatic(self) -> bool:
         return self.bins is None and super()._is_automatic()
 
-    def _axes(self, sample: Sample, support: Support, streaming: bool = False) -> tuple[Axis, ...]:
+    def _axes(
+        self, sample: Sample, support: Support, streaming: bool = False
+    ) -> tuple[Axis, ...]:
         axes: list[Axis] = []
         if self.bins is not None:
-            if not super()._is_automatic() or check_number("bandwidth_factor", self.bandwidth_factor, 0) != 1:
-                raise ValueError("Give either bins, or bandwidth and bandwidth_factor, but not both.")
+            if (
+                not super()._is_automatic()
+                or check_number("bandwidth_factor", self.bandwidth_factor, 0) != 1
+            ):
+                raise ValueError(
+                    "Give either bins, or bandwidth and bandwidth_factor, but not both."
+                )
             for j, bins in enumerate(_bins_per_feature(self.bins, sample.n_features)):
-                axes.append(EdgesAxis(_edges(bins, None if streaming else sample.X[:, j], support.low[j], support.high[j])))
+                axes.append(
+                    EdgesAxis(
+                        _edges(
+                            bins,
+                            None if streaming else sample.X[:, j],
+                            support.low[j],
+                            support.high[j],
+                        )
+                    )
+                )
         else:
             widths = self._resolve_bandwidth(sample, support, "histogram").scale
-            for j, (width, low, high) in enumerate(zip(widths, support.low, support.high, strict=True)):
+            for j, (width, low, high) in enumerate(
+                zip(widths, support.low, support.high, strict=True)
+            ):
                 if self.selector_ is not None:
                     axes.append(place_axis(sample.ties[j], width, low, high))
                 else:  # the same for any batch of the data
-                    axes.append(RegularAxis(next(a for a in (low, high, 0.0) if np.isfinite(a)), width, low, high))
+                    axes.append(
+                        RegularAxis(
+                            next(a for a in (low, high, 0.0) if np.isfinite(a)),
+                            width,
+                            low,
+                            high,
+                        )
+                    )
         self.bandwidth_ = np.array([axis.width for axis in axes])
         return tuple(axes)
 
     def _count(self, axes: tuple[Axis, ...], sample: Sample) -> Cells:
         for j, axis in enumerate(axes):
             x = sample.X[:, j]
-            if isinstance(axis, EdgesAxis) and not axis.low <= x.min() <= x.max() <= axis.high:
+            if (
+                isinstance(axis, EdgesAxis)
+                and not axis.low <= x.min() <= x.max() <= axis.high
+            ):
                 raise ValueError(
                     f"{column_labels(self)[j]} has training rows outside the edges in bins, "
                     f"[{axis.low}, {axis.high}]. Widen the edges, or drop those rows."
@@ -170,8 +220,10 @@ class HistogramDensity(BaseSmoother):
 
     def _leave_one_out(self, sample: Sample) -> Array:
         if self._stream is not None:
-            raise ValueError("partial_fit keeps no rows, so loo_score_samples needs fit.")
-        return self.distribution_.leave_one_out(sample.X, sample.own_counts)
+            raise ValueError(
+                "partial_fit keeps no rows, so loo_score_samples needs fit."
+            )
+        return self.distribution_.leave_one_out(sample)
 
     def _interval(self, X: Array, level: float) -> tuple[Array, Array]:
         size = self._sample.size if self._stream is None else self._stream.size
@@ -192,20 +244,33 @@ def _edges(bins: Any, x: Array | None, low: float, high: float) -> Array:
         count = check_count("bins", bins, 1, MAX_BINS)
         if np.isinf(high - low):
             if x is None:
-                raise ValueError("partial_fit with a number of bins needs finite bounds. Or give edges.")
-            start, stop = (low if np.isfinite(low) else x.min()), (high if np.isfinite(high) else x.max())
+                raise ValueError(
+                    "partial_fit with a number of bins needs finite bounds. Or give edges."
+                )
+            start, stop = (
+                (low if np.isfinite(low) else x.min()),
+                (high if np.isfinite(high) else x.max()),
+            )
             margin = 0.5 * max(1, 1e-6 * abs(start)) * (start == stop)
             low, high = max(low, start - margin), min(high, stop + margin)
         edges = np.linspace(low, high, count + 1)
         if np.all(np.diff(edges) > 0):
             return edges
-        raise ValueError(f"bins={count} is more than floats can tell apart in [{low}, {high}]. Use fewer.")
+        raise ValueError(
+            f"bins={count} is more than floats can tell apart in [{low}, {high}]. Use fewer."
+        )
     try:
         edges = np.array(bins, dtype=float)
     except (TypeError, ValueError):
         edges = np.empty(0)
-    if edges.ndim != 1 or len(edges) < 2 or not (np.isfinite(edges).all() and np.all(np.diff(edges) > 0)):
-        raise ValueError(f"bins must be a count, or finite increasing edges, or one of them per feature; got {bins!r}.")
+    if (
+        edges.ndim != 1
+        or len(edges) < 2
+        or not (np.isfinite(edges).all() and np.all(np.diff(edges) > 0))
+    ):
+        raise ValueError(
+            f"bins must be a count, or finite increasing edges, or one of them per feature; got {bins!r}."
+        )
     edges = np.unique(edges.clip(low, high))
     if len(edges) < 2:
         raise ValueError(f"The edges in bins lie outside bounds=({low}, {high}).")

@@ -59,13 +59,17 @@ class DensityOutlierDetector(OutlierMixin, BaseEstimator):
     array([ 1, -1])
     """
 
-    def __init__(self, estimator: Any = None, *, contamination: float = 0.1, n_folds: int = 10):
+    def __init__(
+        self, estimator: Any = None, *, contamination: float = 0.1, n_folds: int = 10
+    ):
         self.estimator = estimator
         self.contamination = contamination
         self.n_folds = n_folds
 
     @atomic
-    def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Fit the density and set the threshold.
 
         Parameters
@@ -87,16 +91,22 @@ class DensityOutlierDetector(OutlierMixin, BaseEstimator):
         template = ParzenDensity() if self.estimator is None else self.estimator
         check_density_estimator("estimator", template)
         rows = check_rows(self, X, reset=True)
-        self._sample = sample = Sample.weigh(rows, check_weights(sample_weight, len(rows)))
-        if sample.size < 1.5 and np.all(sample.X == sample.X[0]):
-            raise ValueError("Held-out scores need two distinct rows or more; got 1 sample.")
+        self._sample = sample = Sample.weigh(
+            rows, check_weights(sample_weight, len(rows))
+        )
+        if sample.size < 1.5 and np.all(sample.X[0] == sample.X):
+            raise ValueError(
+                "Held-out scores need two distinct rows or more; got 1 sample."
+            )
         self.estimator_ = fit_to_sample(clone(template), sample)
 
         if self._one_row_is_enough():
             scores = self.estimator_.loo_score_samples()
         else:
             sample = merge_rows(sample)
-            scores = _cross_validate(_with_same_structure(self.estimator_), sample, n_folds)
+            scores = _cross_validate(
+                _with_same_structure(self.estimator_), sample, n_folds
+            )
         scores = self._finite(sample.X, scores)
         self.offset_ = float(Column.sort(scores, sample.counts).quantile(contamination))
         if np.count_nonzero(np.isclose(scores, self.offset_, rtol=0, atol=1e-12)) > 2:
@@ -115,7 +125,11 @@ class DensityOutlierDetector(OutlierMixin, BaseEstimator):
             and np.triu(matrix, 1).any()
             and sample.size < 10 * matrix.size
         )
-        return hasattr(fitted, "loo_score_samples") and sample.size > 0.9 * sample.total and not overfitted
+        return (
+            hasattr(fitted, "loo_score_samples")
+            and sample.size > 0.9 * sample.total
+            and not overfitted
+        )
 
     def _finite(self, X: Array, scores: Array) -> Array:
         if (empty := np.isneginf(scores)).any():
@@ -142,7 +156,9 @@ class DensityOutlierDetector(OutlierMixin, BaseEstimator):
         X = check_rows(self, X, reset=False)
         scores = look_up(self._keys, self._held_out, X, np.nan)
         if (fresh := np.isnan(scores)).any():
-            scores[fresh] = self._finite(X[fresh], self.estimator_.score_samples(X[fresh]))
+            scores[fresh] = self._finite(
+                X[fresh], self.estimator_.score_samples(X[fresh])
+            )
         return scores
 
     def decision_function(self, X: ArrayLike) -> Array:
@@ -181,7 +197,9 @@ def _with_same_structure(fitted: Any) -> Any:
     template = clone(fitted)
     if isinstance(fitted, ParzenDensity) and fitted.selector_ is not None:
         structure = "full" if np.triu(fitted.bandwidth_matrix_, 1).any() else "diagonal"
-        template.set_params(bandwidth=clone(fitted.selector_).set_params(structure=structure))
+        template.set_params(
+            bandwidth=clone(fitted.selector_).set_params(structure=structure)
+        )
     return template
 
 
@@ -189,10 +207,14 @@ def _cross_validate(template: Any, sample: Sample, n_folds: int) -> Array:
     """The score of each distinct row under a density fitted without it."""
     scores = np.empty(len(sample))
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DegenerateDataWarning)  # the full fit has said it
+        warnings.simplefilter(
+            "ignore", DegenerateDataWarning
+        )  # the full fit has said it
         for train, test in deal_folds(sample, n_folds, np.random.default_rng(0)):
             if not (train.any() and test.any()):
                 continue
-            fitted = fit_to_sample(clone(template), Sample(sample.X, train, sample.whole).take(train > 0))
+            fitted = fit_to_sample(
+                clone(template), Sample(sample.X, train, sample.whole).take(train > 0)
+            )
             scores[test > 0] = fitted.score_samples(sample.X[test > 0])
     return scores

@@ -78,7 +78,7 @@ class ParzenDensity(BaseSmoother):
     >>> X = np.random.default_rng(0).normal(size=(500, 1))
     >>> density = ParzenDensity().fit(X)
     >>> density.pdf([[0.0], [2.0]]).round(2)
-    array([0.37, 0.06])
+    array([0.36, 0.06])
     """
 
     distribution_: KernelMixture
@@ -113,13 +113,22 @@ class ParzenDensity(BaseSmoother):
         self._sensitivity = check_number("adaptive", self.adaptive, 0, 1)
         bandwidth = self._resolve_bandwidth(sample, support, kernel.name)
         self._check_folding(bandwidth, support)
-        self.bandwidth_, self.bandwidth_matrix_ = bandwidth.scale.copy(), bandwidth.matrix()
+        self.bandwidth_, self.bandwidth_matrix_ = (
+            bandwidth.scale.copy(),
+            bandwidth.matrix(),
+        )
 
         self._factors = boundary_factors(sample, support, bandwidth.scale)
         if self._factors is not None:
-            centers = Centers(sample.X, kernel, bandwidth, sample.weights * self._factors)
+            centers = Centers(
+                sample.X, kernel, bandwidth, sample.weights * self._factors
+            )
         else:  # selection has sorted a single feature already
-            column = sample.columns[0] if sample.n_features == 1 and self.selector_ is not None else None
+            column = (
+                sample.columns[0]
+                if sample.n_features == 1 and self.selector_ is not None
+                else None
+            )
             centers = Centers(sample.X, kernel, bandwidth, sample.counts, column=column)
         mixture = KernelMixture(centers, support, engine)
         return mixture.adapt(self._sensitivity) if self._sensitivity else mixture
@@ -131,8 +140,12 @@ class ParzenDensity(BaseSmoother):
                 f"algorithm={algorithm!r} does not serve the {kernel.name} kernel with {d} "
                 "features. Use algorithm='auto'."
             )
-        if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
-            raise ValueError(f"n_jobs must be None or a whole number other than 0; got {self.n_jobs!r}.")
+        if self.n_jobs is not None and (
+            not isinstance(self.n_jobs, Integral) or self.n_jobs == 0
+        ):
+            raise ValueError(
+                f"n_jobs must be None or a whole number other than 0; got {self.n_jobs!r}."
+            )
         return Engine(algorithm, check_number("rtol", self.rtol, 0), self.n_jobs)
 
     def _check_folding(self, bandwidth: Bandwidth, support: Support) -> None:
@@ -152,4 +165,6 @@ class ParzenDensity(BaseSmoother):
         return leave_one_out(self.distribution_.total, self.distribution_.support, own)
 
     def _interval(self, X: Array, level: float) -> tuple[Array, Array]:
-        return kernel_interval(self.distribution_, X, self._sample.size, level, self._sensitivity)
+        return kernel_interval(
+            self.distribution_, X, self._sample.size, level, self._sensitivity
+        )

@@ -57,7 +57,9 @@ class Sample:
 
     def take(self, rows: Array) -> Self:
         """Some of the rows, as a sample of their own."""
-        part = self.weigh(self.X[rows], None if self.counts is None else self.counts[rows])
+        part = self.weigh(
+            self.X[rows], None if self.counts is None else self.counts[rows]
+        )
         return replace(part, whole=self.whole)
 
     def select(self, features: Any) -> Self:
@@ -125,10 +127,10 @@ class Sample:
 
     def _size_from_tied_rows(self) -> float:
         aligned = np.array([ties.aligned for ties in self.ties])
-        codes = self.X.copy()
+        codes, anchors = self.X.copy(), np.array([ties.anchor for ties in self.ties])
         with np.errstate(over="ignore"):
             codes[:, aligned] = np.rint(
-                (codes[:, aligned] - self.X[0, aligned]) / self.steps[aligned]
+                (codes[:, aligned] - anchors[aligned]) / self.steps[aligned]
             )
         keys, rows, counts = group_rows(codes, self.counts)
         sizes = [effective_size(self.total, counts @ counts, 0, 0)]
@@ -141,8 +143,10 @@ class Sample:
                     for k in (1, 2)
                 ]
                 sizes.append(effective_size(self.total, counts @ counts, *pairs))
-            # Uneven steps leave no neighbour to look up: such a feature speaks for itself.
-            sizes += [ties.size for ties in self.ties if ties.step and not ties.aligned]
+            # Uneven steps leave no neighbour to look up: such a feature speaks for itself,
+            # unless a continuous one shows that the tied rows are copies.
+            if all(ties.step or ties.n_values == 1 for ties in self.ties):
+                sizes += [ties.size for ties in self.ties if not ties.aligned]
         return max(sizes)
 
     def log_backstop(self, X: Array) -> Array:

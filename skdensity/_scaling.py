@@ -37,7 +37,9 @@ class Bandwidth:
     def __getitem__(self, features: Any) -> Self:
         if self.correlation is None:
             return type(self)(self.scale[features])
-        return self.from_matrix(self.correlation[np.ix_(features, features)], self.scale[features])
+        return self.from_matrix(
+            self.correlation[np.ix_(features, features)], self.scale[features]
+        )
 
     def matrix(self, unit: Array | float = 1.0) -> Array:
         """The covariance matrix, measured in ``unit`` along each feature."""

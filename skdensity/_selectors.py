@@ -48,7 +48,9 @@ class BaseSelector(_Identity):
     periodic: Any
 
     @atomic
-    def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Select the bandwidth.
 
         Parameters
@@ -72,7 +74,9 @@ class BaseSelector(_Identity):
         self._weights_checksum = _handoff.checksum(weights)
         return self
 
-    def fit_transform(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Any:
+    def fit_transform(
+        self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
+    ) -> Any:
         """Select the bandwidth, and pass X on with it.
 
         Parameters
@@ -125,7 +129,11 @@ class BaseSelector(_Identity):
         family = check_option("family", self.family, ["histogram", *KERNELS])
         check_option("structure", self.structure, STRUCTURES)
         found = self._select(sample, support, KERNELS.get(family))
-        self._bandwidth, self._support, self._receipt = found.bandwidth, support, _handoff.Receipt()
+        self._bandwidth, self._support, self._receipt = (
+            found.bandwidth,
+            support,
+            _handoff.Receipt(),
+        )
         self._weights_checksum = None
         self.bandwidth_ = found.bandwidth.scale
         self.bandwidth_matrix_ = found.bandwidth.matrix()
@@ -138,11 +146,15 @@ class BaseSelector(_Identity):
             "like the other rows."
         ) * bool(phrases)
         if len(found.collinear):
-            phrases.append(f"{', '.join(labels[j] for j in found.collinear)}: collinear")
+            phrases.append(
+                f"{', '.join(labels[j] for j in found.collinear)}: collinear"
+            )
             action = f"{action} Collinear columns get a diagonal bandwidth.".strip()
         warn_degenerate(phrases, action)
 
-    def _select(self, sample: Sample, support: Support, kernel: Kernel | None) -> Selection:
+    def _select(
+        self, sample: Sample, support: Support, kernel: Kernel | None
+    ) -> Selection:
         raise NotImplementedError
 
 
@@ -217,9 +229,16 @@ class PluginBandwidth(BaseSelector):
         self.periodic = periodic
         self.max_iter = max_iter
 
-    def _select(self, sample: Sample, support: Support, kernel: Kernel | None) -> Selection:
-        method, max_iter = check_option("method", self.method, METHODS), check_count("max_iter", self.max_iter)
-        found = plugin_bandwidth(sample, support, kernel, method, self.structure, max_iter)
+    def _select(
+        self, sample: Sample, support: Support, kernel: Kernel | None
+    ) -> Selection:
+        method, max_iter = (
+            check_option("method", self.method, METHODS),
+            check_count("max_iter", self.max_iter),
+        )
+        found = plugin_bandwidth(
+            sample, support, kernel, method, self.structure, max_iter
+        )
         self.n_iter_ = found.n_iter
         self.path_ = found.tried if len(found.tried) else found.bandwidth.scale[None]
         if not found.converged:
@@ -298,9 +317,18 @@ class UnbiasedRiskSelector(BaseSelector):
         self.bounds = bounds
         self.periodic = periodic
 
-    def _select(self, sample: Sample, support: Support, kernel: Kernel | None) -> Selection:
+    def _select(
+        self, sample: Sample, support: Support, kernel: Kernel | None
+    ) -> Selection:
         ratio = check_number("ratio", self.ratio, 1.01)
-        found = risk_bandwidth(sample, support, kernel, self.structure, ratio, self._check_candidates(sample.n_features))
+        found = risk_bandwidth(
+            sample,
+            support,
+            kernel,
+            self.structure,
+            ratio,
+            self._check_candidates(sample.n_features),
+        )
         self.candidates_, self.risk_ = found.tried, found.risk
         return found
 
@@ -310,6 +338,12 @@ class UnbiasedRiskSelector(BaseSelector):
         candidates = np.array(self.candidates, dtype=float)
         if candidates.ndim == 1:
             candidates = np.repeat(candidates[:, None], d, axis=1)
-        if candidates.shape[1:] != (d,) or not candidates.size or not np.all((candidates > 0) & (candidates < np.inf)):
-            raise ValueError(f"candidates must be positive numbers, of shape (M,) or (M, {d}); got {self.candidates!r}.")
+        if (
+            candidates.shape[1:] != (d,)
+            or not candidates.size
+            or not np.all((candidates > 0) & (candidates < np.inf))
+        ):
+            raise ValueError(
+                f"candidates must be positive numbers, of shape (M,) or (M, {d}); got {self.candidates!r}."
+            )
         return candidates

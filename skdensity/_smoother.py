@@ -57,7 +57,9 @@ class BaseSmoother(IntervalMixin, BaseDensity):
             return
         sent = tag.selector
         if not self._is_automatic():
-            sent._warn_unused(f"{type(self).__name__} has a bandwidth or bins of its own")
+            sent._warn_unused(
+                f"{type(self).__name__} has a bandwidth or bins of its own"
+            )
         elif tag.checksum != _handoff.checksum(rows):
             sent._warn_unused("a later step changed the values")
         elif sent._weights_checksum not in {None, _handoff.checksum(weights)}:
@@ -74,17 +76,27 @@ class BaseSmoother(IntervalMixin, BaseDensity):
     def _is_automatic(self) -> bool:
         return isinstance(self.bandwidth, str) and self.bandwidth == "auto"
 
-    def _resolve_bandwidth(self, sample: Sample, support: Support, family: str) -> Bandwidth:
+    def _resolve_bandwidth(
+        self, sample: Sample, support: Support, family: str
+    ) -> Bandwidth:
         """Select or read the bandwidth, apply its factor, and set ``selector_``."""
         factor = check_number("bandwidth_factor", self.bandwidth_factor, 0, strict=True)
         if isinstance(self.bandwidth, str | BaseSelector):
             self.selector_ = self._run_selector(sample, support, family)
-            bandwidth = self.selector_._bandwidth * factor
+            bandwidth = self.selector_._bandwidth
         else:
-            bandwidth = _read_bandwidth(self.bandwidth, sample.n_features, family != "histogram") * factor
+            allow_matrix = family != "histogram"
+            bandwidth = _read_bandwidth(self.bandwidth, sample.n_features, allow_matrix)
+        if self.selector_ is None or factor < 1:
+            self._check_resolution(sample, bandwidth * factor)
+        return bandwidth * factor
+
+    def _check_resolution(self, sample: Sample, bandwidth: Bandwidth) -> None:
         # Below the spacing of floats, no point could be told from a kernel's centre.
         probes = np.abs(sample.X[:: 1 + len(sample) // 64])
-        least = np.maximum(np.spacing(np.sort(probes, axis=0)[(len(probes) - 1) // 2]), 1e-305)
+        least = np.maximum(
+            np.spacing(np.sort(probes, axis=0)[(len(probes) - 1) // 2]), 1e-305
+        )
         if len(narrow := np.flatnonzero(bandwidth.scale < least)):
             j = narrow[0]
             raise ValueError(
@@ -92,14 +104,17 @@ class BaseSmoother(IntervalMixin, BaseDensity):
                 f"for {column_labels(self)[j]}, the spacing of floats at its values. Use a "
                 "larger bandwidth, or subtract the column's offset."
             )
-        return bandwidth
 
-    def _run_selector(self, sample: Sample, support: Support, family: str) -> BaseSelector:
+    def _run_selector(
+        self, sample: Sample, support: Support, family: str
+    ) -> BaseSelector:
         """The selector, run for this estimator's family, bounds and weights."""
         if isinstance(self.bandwidth, BaseSelector):
             selector = clone(self.bandwidth)
         elif self.bandwidth not in METHODS:
-            raise ValueError(f"bandwidth must be numeric, a selector or one of {list(METHODS)}; got {self.bandwidth!r}.")
+            raise ValueError(
+                f"bandwidth must be numeric, a selector or one of {list(METHODS)}; got {self.bandwidth!r}."
+            )
         elif self.bandwidth != "auto":
             selector = PluginBandwidth(method=self.bandwidth)
         elif (sent := self.selector_) is None:
@@ -127,8 +142,13 @@ def _read_bandwidth(given: Any, d: int, allow_matrix: bool) -> Bandwidth:
     if allow_matrix and value.shape == (d, d) and np.isfinite(value).all():
         if np.all(np.diag(value) > 0):
             bandwidth = Bandwidth.from_matrix(value)
-            symmetric = np.allclose((value - value.T) / bandwidth.scale / bandwidth.scale[:, None], 0)
-            if symmetric and np.linalg.eigvalsh(bandwidth.matrix(bandwidth.scale))[0] > 1e-14:
+            symmetric = np.allclose(
+                (value - value.T) / bandwidth.scale / bandwidth.scale[:, None], 0
+            )
+            if (
+                symmetric
+                and np.linalg.eigvalsh(bandwidth.matrix(bandwidth.scale))[0] > 1e-14
+            ):
                 return bandwidth
         raise ValueError("A bandwidth matrix must be symmetric and positive definite.")
     matrix = f", a ({d}, {d}) covariance matrix" if allow_matrix else ""

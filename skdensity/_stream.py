@@ -33,7 +33,9 @@ class Stream:
         """Both streams as one."""
         unit = max(self.unit, other.unit)
         numbers = np.vstack([self.cells.numbers, other.cells.numbers])
-        counts = np.concatenate([part.cells.counts * (part.unit / unit) for part in (self, other)])
+        counts = np.concatenate(
+            [part.cells.counts * (part.unit / unit) for part in (self, other)]
+        )
         cells = Cells.merge(self.cells.axes, numbers[counts > 0], counts[counts > 0])
         squares = sum(part.squares * (part.unit / unit) ** 2 for part in (self, other))
         return type(self)(cells, unit, squares, self.whole and other.whole)
@@ -46,6 +48,9 @@ class Stream:
     def summary(self) -> Sample:
         """The middles of the cells, which stand in for the rows that were not kept."""
         cells = self.cells
-        middles = [axis.left(k) + axis.widths(k) / 2 for axis, k in zip(cells.axes, cells.numbers.T, strict=True)]
+        middles = [
+            axis.left(k) + axis.widths(k) / 2
+            for axis, k in zip(cells.axes, cells.numbers.T, strict=True)
+        ]
         factor = self.unit if self.whole else self.size / cells.counts.sum()
         return Sample(np.transpose(middles), cells.counts * factor)

@@ -42,7 +42,9 @@ class Support:
         return cls(low, high, np.broadcast_to(wraps, n_features).copy())
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Support) and all(map(np.array_equal, astuple(self), astuple(other)))
+        return isinstance(other, Support) and all(
+            map(np.array_equal, astuple(self), astuple(other))
+        )
 
     def __len__(self) -> int:
         return len(self.low)

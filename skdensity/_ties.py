@@ -6,6 +6,7 @@ each value alone, so weights and repeated rows give the same answer.
 """
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +48,11 @@ class Ties:
         return len(self.rest) + len(self.atoms)
 
     @property
+    def anchor(self) -> float:
+        """The commonest value, which lies on the lattice if there is one."""
+        return self.rest.values[np.argmax(self.rest.weights)]
+
+    @property
     def share(self) -> float:
         """Share of the rows outside the atoms."""
         return float(1 - self.atom_shares.sum())
@@ -56,6 +62,8 @@ def find_ties(column: Column) -> Ties:
     """Explain the ties of one feature."""
     column = _distinct(column)
     counts = column.counts
+    if column.total < 2:  # one row has nearly all the weight, which leaves no spread to weigh
+        return Ties(Column(column.values), column.total)
     # Relative weights sum to Kish's size, and so do their squares until rows merge.
     if counts is None or counts @ counts <= column.total * (1 + 1e-9):
         return Ties(column, column.total)
@@ -82,7 +90,7 @@ def find_ties(column: Column) -> Ties:
 
 
 def effective_size(
-    total: float, tied: float, one_step: float, two_steps: float
+    total: float, tied: Any, one_step: Any, two_steps: Any
 ) -> float:
     """Number of independent rows, from the pairs that are 0, 1 and 2 steps apart.
 
@@ -146,7 +154,9 @@ def _find_atoms(counts: Array) -> Array:
         # Among heaps, a large atom still stands out, and dwarfs its neighbours.
         top = np.argmax(counts)
         beside = np.pad(counts, 1)[[top, top + 2]].max()
-        if len(counts) > 10 and largest[0] >= max(0.15 * counts.sum(), 2 * largest[1], 5 * beside):
+        if len(counts) > 10 and largest[0] >= max(
+            0.15 * counts.sum(), 2 * largest[1], 5 * beside
+        ):
             return heavy & (counts == largest[0])
     return np.zeros(len(counts), bool)
 

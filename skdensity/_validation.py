@@ -84,7 +84,9 @@ def _refuse_other_than_numbers(X: Any) -> None:
         )
 
 
-def check_weights(sample_weight: Any, n_rows: int, *, allow_all_zero: bool = False) -> Array | None:
+def check_weights(
+    sample_weight: Any, n_rows: int, *, allow_all_zero: bool = False
+) -> Array | None:
     """Return non-negative float64 weights of shape (n_rows,), or None."""
     if sample_weight is None:
         return None
@@ -149,9 +151,9 @@ def check_number(
     name: str, value: Any, low: float, high: float = np.inf, *, strict: bool = False
 ) -> float:
     """Check that a parameter is a finite number in a range, without its ends if strict."""
-    if isinstance(value, Real) and np.isfinite(number := float(value)):
-        if (low < number < high) if strict else (low <= number <= high):
-            return number
+    number = float(value) if isinstance(value, Real) else np.nan
+    if low < number < high or (not strict and number in (low, high) and np.isfinite(number)):
+        return number
     opening, closing = "()" if strict else "[)" if high == np.inf else "[]"
     raise ValueError(
         f"{name} must be a number in {opening}{low:g}, {high:g}{closing}; got {value!r}."

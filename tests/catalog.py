@@ -22,7 +22,10 @@ _QUICK = {
         "cv": 2,
         "random_state": 0,
     },
-    "TransformedDensity": {"transformer": StandardScaler(), "estimator": ParzenDensity()},
+    "TransformedDensity": {
+        "transformer": StandardScaler(),
+        "estimator": ParzenDensity(),
+    },
 }
 
 

@@ -42,12 +42,19 @@ def log_terms(X, Q, matrix, kernel="gaussian", scales=None):
     root = np.linalg.cholesky(matrix)
     scales = np.ones(len(X)) if scales is None else scales
     u = (Q[:, None] - X) @ np.linalg.inv(root).T / scales[:, None]
-    return log_kernel(kernel, u).sum(axis=2) - np.log(np.diag(root)).sum() - X.shape[1] * np.log(scales)
+    return (
+        log_kernel(kernel, u).sum(axis=2)
+        - np.log(np.diag(root)).sum()
+        - X.shape[1] * np.log(scales)
+    )
 
 
 def log_density(X, Q, matrix, kernel="gaussian", weights=None, scales=None):
     weights = np.ones(len(X)) if weights is None else weights
-    return logsumexp(log_terms(X, Q, matrix, kernel, scales) + np.log(weights / weights.sum()), axis=1)
+    return logsumexp(
+        log_terms(X, Q, matrix, kernel, scales) + np.log(weights / weights.sum()),
+        axis=1,
+    )
 
 
 def assert_within(found, expected, rtol):
@@ -62,9 +69,15 @@ SHAPES = {
     "rounded": lambda rng, size: rng.normal(size=size).round(1),
     "counts": lambda rng, size: rng.poisson(3, size) * 1.0,
     "zeros": lambda rng, size: rng.exponential(size=size) * (rng.random(size) < 0.5),
-    "outliers": lambda rng, size: rng.normal(size=size) + 1e4 * (rng.random(size) < 0.01),
-    "clusters": lambda rng, size: rng.normal(size=size) + 80 * (rng.random((size[0], 1)) < 0.4),
-    "scales": lambda rng, size: rng.normal(size=size) * 10.0 ** rng.integers(-1, 2, (size[0], 1)),
+    "outliers": lambda rng, size: (
+        rng.normal(size=size) + 1e4 * (rng.random(size) < 0.01)
+    ),
+    "clusters": lambda rng, size: (
+        rng.normal(size=size) + 80 * (rng.random((size[0], 1)) < 0.4)
+    ),
+    "scales": lambda rng, size: (
+        rng.normal(size=size) * 10.0 ** rng.integers(-1, 2, (size[0], 1))
+    ),
 }
 shapes = st.sampled_from(list(SHAPES)).map(SHAPES.get)
 generators = st.integers(0, 2**32).map(np.random.default_rng)

@@ -10,7 +10,12 @@ from scipy import stats
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from skdensity import HistogramDensity, ParzenDensity, PluginBandwidth, UnbiasedRiskSelector
+from skdensity import (
+    HistogramDensity,
+    ParzenDensity,
+    PluginBandwidth,
+    UnbiasedRiskSelector,
+)
 from skdensity.exceptions import DegenerateDataWarning
 
 
@@ -39,11 +44,15 @@ def fit_degenerate(density, X, match):
     return density
 
 
-@pytest.mark.parametrize(("scale", "shift"), [(1e-12, 0), (1e12, 0), (1, 1.7e9), (1e-200, 0), (1e200, 0)])
+@pytest.mark.parametrize(
+    ("scale", "shift"), [(1e-12, 0), (1e12, 0), (1, 1.7e9), (1e-200, 0), (1e200, 0)]
+)
 def test_units(density, z, scale, shift):
     expected = density.fit(z).score_samples(z) - np.log(scale)
     moved = z * scale + shift
-    np.testing.assert_allclose(density.fit(moved).score_samples(moved), expected, atol=1e-5)
+    np.testing.assert_allclose(
+        density.fit(moved).score_samples(moved), expected, atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("outlier", [1e9, -1e9, 1e299])
@@ -58,31 +67,43 @@ def test_an_outlier_moves_nothing(density, rng, outlier, d):
 
 
 def test_heavy_tails(density, rng):
-    assert at(density.fit(rng.standard_cauchy((2000, 1))), 0) == pytest.approx(0.318, abs=0.05)
+    assert at(density.fit(rng.standard_cauchy((2000, 1))), 0) == pytest.approx(
+        0.318, abs=0.05
+    )
 
 
 @pytest.mark.parametrize("distance", [80, 1e6])
 def test_distant_clusters(density, z, distance):
-    assert at(density.fit(np.r_[z, z[::-1] * 0.99 + distance]), 0) == pytest.approx(0.19, abs=0.03)
+    assert at(density.fit(np.r_[z, z[::-1] * 0.99 + distance]), 0) == pytest.approx(
+        0.19, abs=0.03
+    )
 
 
 @pytest.mark.parametrize("distance", [80, 1e6])
 def test_distant_clusters_in_the_plane(density, rng, distance):
     X = rng.normal(size=(2000, 2)) + distance * (np.arange(2000) % 2)[:, None]
-    assert density.fit(X).pdf(rng.uniform(-0.5, 0.5, (100, 2))).mean() == pytest.approx(0.07, abs=0.02)
+    assert density.fit(X).pdf(rng.uniform(-0.5, 0.5, (100, 2))).mean() == pytest.approx(
+        0.07, abs=0.02
+    )
 
 
 ROUNDINGS = {
     "whole": np.round,
     "tenths": lambda x: x.round(1),
     "float32": lambda x: x.round(1).astype(np.float32),
-    "offset float32": lambda x: (x.round(1) + 1000).astype(np.float32).astype(float) - 1000,
+    "offset float32": lambda x: (
+        (x.round(1) + 1000).astype(np.float32).astype(float) - 1000
+    ),
     "noisy": lambda x: x.round(1) + 1e-13 * x,
     "differences": lambda x: (x.round(1) + 1e6 * x) - 1e6 * x,
     "converted": lambda x: ((x * 9).round() / 1.8).round(1) / 5,
     "imputed": lambda x: np.where(np.arange(len(x))[:, None] % 100, x.round(1), 0.0123),
-    "heaped": lambda x: np.where(np.arange(len(x))[:, None] % 3, x.round(1), (2 * x).round() / 2),
-    "partly rounded": lambda x: np.where(np.arange(len(x))[:, None] % 4, x, (2 * x).round() / 2),
+    "heaped": lambda x: np.where(
+        np.arange(len(x))[:, None] % 3, x.round(1), (2 * x).round() / 2
+    ),
+    "partly rounded": lambda x: np.where(
+        np.arange(len(x))[:, None] % 4, x, (2 * x).round() / 2
+    ),
 }
 
 
@@ -90,16 +111,22 @@ ROUNDINGS = {
 @pytest.mark.parametrize(("n", "d"), [(500, 1), (20_000, 1), (5000, 2)])
 def test_rounding_leaves_no_comb(density, rng, rounding, n, d):
     x = np.linspace(-2, 2, 801)
-    error = density.fit(ROUNDINGS[rounding](rng.normal(size=(n, d)))).marginal(0).pdf(x) - stats.norm.pdf(x)
+    error = density.fit(ROUNDINGS[rounding](rng.normal(size=(n, d)))).marginal(0).pdf(
+        x
+    ) - stats.norm.pdf(x)
     steps = isinstance(density, HistogramDensity)
     assert np.abs(error).max() < (0.19 if steps else 0.06)
     assert np.abs(error).mean() < (0.07 if steps else 0.03)
 
 
-@pytest.mark.parametrize("kernel", ["tophat", "epanechnikov", "triangular", "exponential"])
+@pytest.mark.parametrize(
+    "kernel", ["tophat", "epanechnikov", "triangular", "exponential"]
+)
 def test_no_kernel_shows_the_lattice(rng, kernel):
     X, x = rng.integers(0, 30, (200_000, 1)), np.linspace(10, 20, 998)[:, None]
-    np.testing.assert_allclose(ParzenDensity(kernel=kernel).fit(X).pdf(x), 1 / 30, rtol=0.12)
+    np.testing.assert_allclose(
+        ParzenDensity(kernel=kernel).fit(X).pdf(x), 1 / 30, rtol=0.12
+    )
 
 
 def test_histogram_edges_fall_between_rounded_values(z):
@@ -112,14 +139,19 @@ def test_duplicates_do_not_shrink_the_bandwidth(density, rng, d):
     X = rng.normal(size=(500, d))
     distinct = clone(density).fit(X).bandwidth_
     np.testing.assert_allclose(density.fit(np.r_[X, X]).bandwidth_, distinct, rtol=0.03)
-    for weights in rng.multinomial(500, np.full(500, 0.002)), rng.integers(1000, 5000, 500):
+    for weights in (
+        rng.multinomial(500, np.full(500, 0.002)),
+        rng.integers(1000, 5000, 500),
+    ):
         ratio = density.fit(X, sample_weight=weights).bandwidth_ / distinct
         assert 0.55 < stats.gmean(ratio) < 1.7
 
 
 def test_an_atom(density, z):
     X = pd.DataFrame({"claims": np.r_[np.zeros(2000), z[:, 0]]})
-    marginal = fit_degenerate(density, X, "column 'claims': an atom at 0 holds 80%").marginal(0)
+    marginal = fit_degenerate(
+        density, X, "column 'claims': an atom at 0 holds 80%"
+    ).marginal(0)
     assert mass(marginal, -10, 10) == pytest.approx(1, abs=1e-3)
     assert at(marginal, 1) == pytest.approx(0.2 * 0.242, rel=0.3)
 
@@ -135,11 +167,16 @@ def test_values_equal_but_for_noise(density):
 
 
 def test_one_row_constant_and_binary_columns(density, z):
-    assert mass(fit_degenerate(density, [[3.0]], "column 0: a single value"), -9, 15) == pytest.approx(1, abs=1e-3)
+    assert mass(
+        fit_degenerate(density, [[3.0]], "column 0: a single value"), -9, 15
+    ) == pytest.approx(1, abs=1e-3)
     assert fit_degenerate(density, z > 0, "column 0: only two values").bandwidth_ >= 0.5
     alone = clone(density).fit(z).bandwidth_
     frame = pd.DataFrame({"x": z[:, 0], "year": 2020})
-    assert fit_degenerate(density, frame, "column 'year': a single value").bandwidth_[0] == alone
+    assert (
+        fit_degenerate(density, frame, "column 'year': a single value").bandwidth_[0]
+        == alone
+    )
 
 
 @pytest.mark.parametrize("slope", [1, -1, 0.3, 7.7, 1e-9, 1e9])
@@ -154,7 +191,14 @@ def test_fewer_rows_than_features(density, rng):
     assert np.isfinite(density.fit(X).score_samples(X)).all()
 
 
-@pytest.mark.parametrize(("estimator", "d"), [(HistogramDensity(), 12), (HistogramDensity(bins=10), 12), (HistogramDensity(bandwidth=1e-9), 1)])
+@pytest.mark.parametrize(
+    ("estimator", "d"),
+    [
+        (HistogramDensity(), 12),
+        (HistogramDensity(bins=10), 12),
+        (HistogramDensity(bandwidth=1e-9), 1),
+    ],
+)
 def test_only_occupied_cells_are_stored(rng, estimator, d):
     X = np.vstack([rng.normal(size=(1000, d)), np.full(d, 1e9)])
     tracemalloc.start()
@@ -167,16 +211,24 @@ def test_only_occupied_cells_are_stored(rng, estimator, d):
 
 def test_zero_weights_are_dropped_rows(density, z):
     expected = clone(density).fit(z[::2]).score_samples(z)
-    np.testing.assert_allclose(density.fit(z, sample_weight=0.3 * (np.arange(500) % 2 == 0)).score_samples(z), expected)
+    np.testing.assert_allclose(
+        density.fit(z, sample_weight=0.3 * (np.arange(500) % 2 == 0)).score_samples(z),
+        expected,
+    )
     with pytest.warns(DegenerateDataWarning):
-        np.testing.assert_array_equal(density.fit(z, sample_weight=np.eye(500)[7]).pdf(z), clone(density).fit(z[[7]]).pdf(z))
+        np.testing.assert_array_equal(
+            density.fit(z, sample_weight=np.eye(500)[7]).pdf(z),
+            clone(density).fit(z[[7]]).pdf(z),
+        )
 
 
 @pytest.mark.parametrize("factor", [1e307, 1e-307])
 def test_the_scale_of_weights_is_immaterial(density, z, rng, factor):
     weights = rng.uniform(1, 2, 500)
     expected = density.fit(z, sample_weight=weights).score(z, sample_weight=weights)
-    assert density.fit(z, sample_weight=factor * weights).score(z, sample_weight=factor * weights) == pytest.approx(expected)
+    assert density.fit(z, sample_weight=factor * weights).score(
+        z, sample_weight=factor * weights
+    ) == pytest.approx(expected)
 
 
 ROWS = [[0.0], [1.0], [3.0]]
@@ -189,11 +241,23 @@ ROWS = [[0.0], [1.0], [3.0]]
         (ROWS, [1, np.nan, 1], "NaN; row 1"),
         (ROWS, [0, 0, 0], "all zero"),
         (ROWS, [1, 1], "one value per row"),
-        (pd.DataFrame({"a": [1, 2], "b": [1, np.nan]}), None, "NaN in column 'b', row 1.*impute"),
+        (
+            pd.DataFrame({"a": [1, 2], "b": [1, np.nan]}),
+            None,
+            "NaN in column 'b', row 1.*impute",
+        ),
         ([[1.0], [np.inf]], None, "inf in column 0"),
         ([0.0, 1.0, 3.0], None, "reshape"),
-        (pd.DataFrame({"a": [1, 2], "town": ["x", "y"]}), None, "not numbers in column 'town'"),
-        (pd.DataFrame({"day": pd.to_datetime(["2020-01-01", None])}), None, "not numbers in column 'day'"),
+        (
+            pd.DataFrame({"a": [1, 2], "town": ["x", "y"]}),
+            None,
+            "not numbers in column 'town'",
+        ),
+        (
+            pd.DataFrame({"day": pd.to_datetime(["2020-01-01", None])}),
+            None,
+            "not numbers in column 'day'",
+        ),
     ],
 )
 def test_bad_input_is_named_and_loses_nothing(density, z, X, weights, message):
@@ -246,8 +310,17 @@ def test_containers_and_dtypes(density, rng, tmp_path):
     expected = clone(density).fit(X).score_samples(X)
     np.save(tmp_path / "X.npy", X)
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
-    for same in X.astype(np.uint8), X.astype(np.float32), np.asfortranarray(X), mapped, X.tolist(), pd.DataFrame(X).astype("Int64"):
-        np.testing.assert_allclose(density.fit(same).score_samples(same), expected, rtol=1e-9)
+    for same in (
+        X.astype(np.uint8),
+        X.astype(np.float32),
+        np.asfortranarray(X),
+        mapped,
+        X.tolist(),
+        pd.DataFrame(X).astype("Int64"),
+    ):
+        np.testing.assert_allclose(
+            density.fit(same).score_samples(same), expected, rtol=1e-9
+        )
 
 
 def test_changing_the_data_after_fit_changes_nothing(density, z):
@@ -267,7 +340,10 @@ def test_reordered_columns(density, rng):
 
 def test_a_bound_is_not_halved(density):
     density.set_params(bounds=(0, None))
-    edge = [at(density.fit(np.random.default_rng(seed).exponential(size=(2000, 1))), 0) for seed in range(60)]
+    edge = [
+        at(density.fit(np.random.default_rng(seed).exponential(size=(2000, 1))), 0)
+        for seed in range(60)
+    ]
     print(np.mean(edge), np.mean(np.abs(np.subtract(edge, 1)) < 0.1), edge[:4])
     assert np.mean(edge) == pytest.approx(1, abs=0.1)
     assert at(density, -1e-9) == density.cdf([[0]]) == density.ppf(0) == 0

@@ -28,13 +28,19 @@ def test_integrals(kernel):
     close = {"abs": 1e-4}
     assert np.trapezoid(U**2 * density, U) == pytest.approx(1, abs=3e-4)
     assert kernel.roughness == pytest.approx(np.trapezoid(density**2, U), **close)
-    assert kernel.characteristic(1.7) == pytest.approx(np.trapezoid(np.cos(1.7 * U) * density, U), **close)
+    assert kernel.characteristic(1.7) == pytest.approx(
+        np.trapezoid(np.cos(1.7 * U) * density, U), **close
+    )
     other = kernel.pdf((U - 0.8) / 1.5) / 1.5
-    assert kernel.overlap(0.8, 1.5) == pytest.approx(np.trapezoid(density * other, U), **close)
+    assert kernel.overlap(0.8, 1.5) == pytest.approx(
+        np.trapezoid(density * other, U), **close
+    )
 
 
 def test_samples(kernel, rng):
-    assert stats.kstest(kernel.sample((20_000,), rng), LAWS[kernel.name].cdf).pvalue > 1e-3
+    assert (
+        stats.kstest(kernel.sample((20_000,), rng), LAWS[kernel.name].cdf).pvalue > 1e-3
+    )
 
 
 def test_unknown_name():

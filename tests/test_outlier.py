@@ -15,7 +15,9 @@ def flagged(detector, X):
 def test_breast_cancer(n_folds, n_repeats):
     X, y = load_breast_cancer(return_X_y=True)
     benign, rates = X[y == 1], []
-    for train, test in RepeatedKFold(n_splits=n_folds, n_repeats=n_repeats, random_state=0).split(benign):
+    for train, test in RepeatedKFold(
+        n_splits=n_folds, n_repeats=n_repeats, random_state=0
+    ).split(benign):
         detector = DensityOutlierDetector().fit(benign[train])
         rates.append([flagged(detector, benign[test]), flagged(detector, X[y == 0])])
     fresh, malignant = np.mean(rates, axis=0)
@@ -25,7 +27,13 @@ def test_breast_cancer(n_folds, n_repeats):
 
 @pytest.mark.parametrize(
     ("estimator", "d", "copies"),
-    [(None, 1, 1), (None, 30, 1), (None, 10, 2), (GaussianMixture(), 30, 1), (HistogramDensity(), 2, 1)],
+    [
+        (None, 1, 1),
+        (None, 30, 1),
+        (None, 10, 2),
+        (GaussianMixture(), 30, 1),
+        (HistogramDensity(), 2, 1),
+    ],
 )
 def test_flags_the_contamination_of_fresh_and_training_rows(estimator, d, copies):
     truth = datasets.correlated_normal(d) if d > 1 else datasets.lognormal()

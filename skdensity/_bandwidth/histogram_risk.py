@@ -26,9 +26,15 @@ def admissible_widths(sample: Sample, support: Support, widths: Array) -> Array:
 
 def candidate_widths(sample: Sample, support: Support, ratio: float) -> Array:
     """Widths (M, d) that cut the bounds, or else the bulk, in geometrically many cells."""
-    size, d = sample.size if sample.n_features > 1 else sample.ties[0].size, sample.n_features
+    size, d = (
+        sample.size if sample.n_features > 1 else sample.ties[0].size,
+        sample.n_features,
+    )
     first, last = np.transpose([ties.rest.bulk.values[[0, -1]] for ties in sample.ties])
-    low, high = (np.where(np.isfinite(side), side, end) for side, end in ((support.low, first), (support.high, last)))
+    low, high = (
+        np.where(np.isfinite(side), side, end)
+        for side, end in ((support.low, first), (support.high, last))
+    )
     closed = np.isfinite(support.width)
     # The margin keeps the largest value inside the last cell.
     span = (high - low) * np.where(closed, 1, 1 + 1e-6)
@@ -38,15 +44,22 @@ def candidate_widths(sample: Sample, support: Support, ratio: float) -> Array:
     if closed.all() and np.all(span < 30 * unit):
         # The grid of the risk notes: floor(n / ratio**m) cells, in all directions alike.
         most = np.rint(size) if d == 1 else min(np.rint(size), 16 * size ** (1 / d))
-        counts = np.floor(most / ratio ** np.arange(int(np.log(most) / np.log(ratio) + 1e-9) + 1) + 1e-9)
+        counts = np.floor(
+            most / ratio ** np.arange(int(np.log(most) / np.log(ratio) + 1e-9) + 1)
+            + 1e-9
+        )
         counts = np.repeat(counts.clip(1)[:, None], d, axis=1)
     else:
         finest = (peak / unit).min() * reference / (50 if d == 1 else 8)
-        finest = max(finest, min((span / unit).max() / size, (peak / unit).min() * reference / 4))
+        finest = max(
+            finest, min((span / unit).max() / size, (peak / unit).min() * reference / 4)
+        )
         # The risk of very few rows favours one flat bin: Terrell and Scott's least number.
         fewest = np.ceil(np.cbrt(2 * size)) if size < 30 and d == 1 else 1
         coarsest = min((span / unit).max() / fewest, 100)
-        factors = coarsest / ratio ** np.arange(max(np.log(coarsest / finest) / np.log(ratio), 1))
+        factors = coarsest / ratio ** np.arange(
+            max(np.log(coarsest / finest) / np.log(ratio), 1)
+        )
         counts = np.ceil(span / unit / factors[:, None] - 1e-6).clip(1)
     return np.unique(admissible_widths(sample, support, span / counts), axis=0)
 
@@ -57,9 +70,15 @@ def histogram_risk(sample: Sample, support: Support, widths: Array) -> float:
     It is multiplied by the product of the widths, which keeps it in range. With cell shares p, volumes v and n effective rows it is the sum over cells of
     ``(2 p - (n + 1) p**2) / ((n - 1) v)``.
     """
-    axes = [place_axis(*args) for args in zip(sample.ties, widths, support.low, support.high, strict=True)]
+    axes = [
+        place_axis(*args)
+        for args in zip(sample.ties, widths, support.low, support.high, strict=True)
+    ]
     if len(axes) == 1:
-        cells, size = Cells.count_sorted(axes[0], sample.ties[0].rest), sample.ties[0].size
+        cells, size = (
+            Cells.count_sorted(axes[0], sample.ties[0].rest),
+            sample.ties[0].size,
+        )
     else:
         cells, size = Cells.count(axes, sample.X, sample.counts), sample.size
     size, shares = max(size, 2), cells.counts / cells.counts.sum()

@@ -37,7 +37,11 @@ def _paired_risk(pairs: Pairs, kernel: Kernel, root: Array) -> float:
     else:
         mass = np.append(pairs.shares @ pairs.shares, pairs.mass)
         shifts = np.linspace(0, 2 * min(kernel.radius, 8), 512)
-        table, overlap, value = kernel.overlap(shifts), np.ones(len(mass)), np.ones(len(mass))
+        table, overlap, value = (
+            kernel.overlap(shifts),
+            np.ones(len(mass)),
+            np.ones(len(mass)),
+        )
         for z in (pairs.Z / h).T:
             u = np.append(0, pdist(z[:, None], "cityblock"))
             overlap *= np.interp(u, shifts, table, right=0)
@@ -46,28 +50,42 @@ def _paired_risk(pairs: Pairs, kernel: Kernel, root: Array) -> float:
     return float((mass @ overlap - 2 * left_out) * np.exp(-np.log(h).sum()))
 
 
-def _search(risk: Callable[[float], float], low: float, high: float, ratio: float) -> tuple[Array, Array]:
+def _search(
+    risk: Callable[[float], float], low: float, high: float, ratio: float
+) -> tuple[Array, Array]:
     """Scales on a geometric grid, plus the minimum between the best one's neighbours."""
     scales = high / ratio ** np.arange(max(np.log(high / low) / np.log(ratio), 1))[::-1]
     risks = np.array([risk(scale) for scale in scales])
     best = np.argmin(risks)
     bracket = np.log(scales.take([best - 1, best + 1], mode="clip"))
     if len(scales) > 1:
-        found = minimize_scalar(lambda t: risk(np.exp(t)), bounds=bracket, options={"xatol": 1e-3})
+        found = minimize_scalar(
+            lambda t: risk(np.exp(t)), bounds=bracket, options={"xatol": 1e-3}
+        )
         if found.fun < risks[best]:
             at = scales.searchsorted(np.exp(found.x))
-            return np.insert(scales, at, np.exp(found.x)), np.insert(risks, at, found.fun)
+            return np.insert(scales, at, np.exp(found.x)), np.insert(
+                risks, at, found.fun
+            )
     return scales, risks
 
 
-def _outcome(shape: Bandwidth, tried: Array, risks: Array, log_volume: float) -> Selection:
+def _outcome(
+    shape: Bandwidth, tried: Array, risks: Array, log_volume: float
+) -> Selection:
     """The best of some standard deviations (M, d), from risks in standardised units."""
     with np.errstate(over="ignore"):
         in_data_units = risks * np.exp(min(-log_volume, 700))
-    return Selection(Bandwidth(tried[np.argmin(risks)], shape.correlation), tried=tried, risk=in_data_units)
+    return Selection(
+        Bandwidth(tried[np.argmin(risks)], shape.correlation),
+        tried=tried,
+        risk=in_data_units,
+    )
 
 
-def select_on_line(line: Line, kernel: Kernel, ratio: float, candidates: Array | None) -> Selection:
+def select_on_line(
+    line: Line, kernel: Kernel, ratio: float, candidates: Array | None
+) -> Selection:
     """For one feature."""
     if candidates is None:
         high = line.oversmoothed * kernel_factor(kernel, 1)
@@ -102,14 +120,17 @@ def _best_shape(spectrum: Spectrum, start: float, high: float, full: bool) -> Ar
     found = minimize(
         lambda x: _spectral_risk(spectrum, GAUSSIAN, root(x)) / unit,
         np.append(np.full(d, np.log(start)), np.zeros(len(below[0]))),
-        bounds=[(np.log(min(spectrum.step, start)), np.log(high))] * d + [(-3, 3)] * len(below[0]),
+        bounds=[(np.log(min(spectrum.step, start)), np.log(high))] * d
+        + [(-3, 3)] * len(below[0]),
         jac="3-point",
         options={"ftol": 1e-13, "gtol": 1e-7},
     )
     return root(found.x)
 
 
-def select_on_cloud(cloud: Cloud, kernel: Kernel, full: bool, ratio: float, candidates: Array | None) -> Selection:
+def select_on_cloud(
+    cloud: Cloud, kernel: Kernel, full: bool, ratio: float, candidates: Array | None
+) -> Selection:
     """For several features: the best shape where they are few, then multiples of it."""
     d, root, thinning = cloud.n_features, np.eye(cloud.n_features), 1.0
     high, low = 2 * cloud.reference, cloud.reference / 20
@@ -123,7 +144,12 @@ def select_on_cloud(cloud: Cloud, kernel: Kernel, full: bool, ratio: float, cand
         spectrum = cloud.spectrum(step / 2 if d == 2 else step)
         risk = partial(_spectral_risk, spectrum, kernel)
         if scaled is None:
-            scales, risks = _search(lambda h: _spectral_risk(spectrum, GAUSSIAN, h * root), 1.5 * spectrum.step, high, 1.2)
+            scales, risks = _search(
+                lambda h: _spectral_risk(spectrum, GAUSSIAN, h * root),
+                1.5 * spectrum.step,
+                high,
+                1.2,
+            )
             root = _best_shape(spectrum, scales[np.argmin(risks)], 1.5 * high, full)
             low, high = min(max(1 / 3, spectrum.step / np.diag(root).min()), 1), 3
     if candidates is not None and scaled is not None:
@@ -131,4 +157,6 @@ def select_on_cloud(cloud: Cloud, kernel: Kernel, full: bool, ratio: float, cand
         return _outcome(cloud.shape, candidates, risks, cloud.shape.log_volume)
     scales, risks = _search(lambda scale: risk(scale * root), low, high, ratio)
     shape = cloud.to_bandwidth(root @ root.T)
-    return _outcome(shape, np.outer(scales * thinning, shape.scale), risks, cloud.shape.log_volume)
+    return _outcome(
+        shape, np.outer(scales * thinning, shape.scale), risks, cloud.shape.log_volume
+    )

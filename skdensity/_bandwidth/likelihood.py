@@ -20,7 +20,11 @@ def likelihood_scale(cloud: Cloud) -> tuple[float, float]:
     squares = cdist(Z[held_out], Z, "sqeuclidean")
     # A row's copies leave with it, unless rounding explains them.
     copies = squares < 1e-12
-    others = np.where(copies, (counts - 1).clip(0) * (sample.whole and sample.size > 0.9 * sample.total), counts)
+    others = np.where(
+        copies,
+        (counts - 1).clip(0) * (sample.whole and sample.size > 0.9 * sample.total),
+        counts,
+    )
     nearest = np.where(copies, np.inf, squares).min(axis=1)
     if not np.isfinite(nearest).any():
         return cloud.reference, 0.0
@@ -35,5 +39,9 @@ def likelihood_scale(cloud: Cloud) -> tuple[float, float]:
         return d * log_h - float(np.average(terms, weights=weights))
 
     typical = 0.5 * np.log(np.average(nearest[usual], weights=weights) / d)
-    found = minimize_scalar(loss, bounds=(typical - 1.5, typical + 1.5), options={"xatol": 0.01})
-    return np.exp(found.x) * stride ** (-1 / (d + 4)), -found.fun - cloud.shape.log_volume
+    found = minimize_scalar(
+        loss, bounds=(typical - 1.5, typical + 1.5), options={"xatol": 0.01}
+    )
+    return np.exp(found.x) * stride ** (
+        -1 / (d + 4)
+    ), -found.fun - cloud.shape.log_volume

@@ -48,11 +48,15 @@ class Line:
     def finest(self) -> float:
         """A lower limit on the best bandwidth."""
         peak = min(self.ties.rest.peak_scale / self.unit, 1)
-        return max(peak * self.ties.size**-0.2 / 40, min(self.ties.step / self.unit, 16) / 4)
+        return max(
+            peak * self.ties.size**-0.2 / 40, min(self.ties.step / self.unit, 16) / 4
+        )
 
     def spectrum(self, step: float, widest: float = 0.0) -> Spectrum:
         """The spectrum on cells of ``step``, for kernels up to ``widest``."""
-        return line_spectrum(self.ties, self.support, self.unit, step, max(8, 6 * widest))
+        return line_spectrum(
+            self.ties, self.support, self.unit, step, max(8, 6 * widest)
+        )
 
 
 def _gaussian(line: Line, method: str, spectrum: Spectrum) -> tuple[float, int]:
@@ -61,7 +65,11 @@ def _gaussian(line: Line, method: str, spectrum: Spectrum) -> tuple[float, int]:
         return plugin.direct(spectrum), 1
     low = log(line.finest)
     high = max(log(1.68 * line.oversmoothed), low)
-    found = [] if method == "sheather-jones" else [plugin.improved_sheather_jones(spectrum, low, high)]
+    found = (
+        []
+        if method == "sheather-jones"
+        else [plugin.improved_sheather_jones(spectrum, low, high)]
+    )
     if method != "isj" or np.isinf(found[0][0]):
         found.append(plugin.sheather_jones(spectrum, low, high))
     return min(found)
@@ -77,7 +85,10 @@ def _paper(line: Line, method: str, max_iter: int) -> Selection:
         column = Column(close_gaps(rest.values, 8 * unit) / unit, rest.counts)
         roughness, limits = partial(troudi.analytic_roughness, column), (0.0, 1.5)
     else:
-        unit, limits = line.unit, (2 * line.finest, 2 * max(line.oversmoothed, line.finest))
+        unit, limits = (
+            line.unit,
+            (2 * line.finest, 2 * max(line.oversmoothed, line.finest)),
+        )
         roughness = partial(troudi.numeric_roughness, line.spectrum(line.finest / 4))
     start = normal_reference(size, 1) * line.unit / unit
     path, converged = troudi.iterate(roughness, size, start, limits, max_iter)
@@ -90,11 +101,22 @@ def select_kernel(line: Line, method: str, kernel: Kernel, max_iter: int) -> Sel
     factor = kernel_factor(kernel, 1)
     if method in {"iterative", "analytic"}:
         found = _paper(line, method, max_iter)
-        return Selection(found.bandwidth * factor, found.n_iter, found.converged, found.tried * factor)
+        return Selection(
+            found.bandwidth * factor,
+            found.n_iter,
+            found.converged,
+            found.tried * factor,
+        )
     if method in {"scott", "silverman"}:
         h = line.ties.rest.scale * normal_reference(line.ties.size, 1)
-        return Selection(Bandwidth(np.array([h * factor * (SILVERMAN if method == "silverman" else 1)])))
-    log_h, n_iter = _gaussian(line, method, line.spectrum(line.finest / (8 if line.ties.step else 2)))
+        return Selection(
+            Bandwidth(
+                np.array([h * factor * (SILVERMAN if method == "silverman" else 1)])
+            )
+        )
+    log_h, n_iter = _gaussian(
+        line, method, line.spectrum(line.finest / (8 if line.ties.step else 2))
+    )
     h = min(exp(log_h), 2 * line.oversmoothed)
     return Selection(Bandwidth(np.array([h * line.unit * factor])), n_iter)
 
@@ -103,18 +125,32 @@ def select_width(line: Line, method: str, max_iter: int) -> Selection:
     """A histogram's bin width, ``(6 / (n R_1))**(1/3)``, as in Wand's "Data-based choice"."""
     size, rest = line.ties.size, line.ties.rest
     if method in {"scott", "silverman"}:  # the latter stands for Freedman and Diaconis
-        factor = normal_reference(size, 1, None) if method == "scott" else 2 * 1.349 * size ** (-1 / 3)
+        factor = (
+            normal_reference(size, 1, None)
+            if method == "scott"
+            else 2 * 1.349 * size ** (-1 / 3)
+        )
         return Selection(Bandwidth(np.array([rest.scale * factor])))
     spectrum = line.spectrum(line.finest / (8 if line.ties.step else 2))
     n_iter, converged = 1, True
     if method in {"iterative", "analytic"}:
         found = _paper(line, method, max_iter)
-        log_h, n_iter, converged = log(found.bandwidth.scale[0] / line.unit), found.n_iter, found.converged
+        log_h, n_iter, converged = (
+            log(found.bandwidth.scale[0] / line.unit),
+            found.n_iter,
+            found.converged,
+        )
     else:
         log_h, n_iter = _gaussian(line, method, spectrum)
-    if method == "direct" or (method == "auto" and log_h > log(FINE_STRUCTURE) + plugin.direct(spectrum)):
+    if method == "direct" or (
+        method == "auto" and log_h > log(FINE_STRUCTURE) + plugin.direct(spectrum)
+    ):
         log_pilot = plugin.direct_pilot(spectrum, 1)
     else:
         log_pilot = plugin.pilot(1, plugin.implied_roughness(log_h, size, 1), size, 1)
-    width = exp((log(6 / size) - spectrum.log_roughness(1, np.float64(log_pilot))) / 3)
-    return Selection(Bandwidth(np.array([min(width, 8 * line.oversmoothed) * line.unit])), n_iter, converged)
+    width = exp((log(6 / size) - spectrum.log_roughness(1, log_pilot)) / 3)
+    return Selection(
+        Bandwidth(np.array([min(width, 8 * line.oversmoothed) * line.unit])),
+        n_iter,
+        converged,
+    )

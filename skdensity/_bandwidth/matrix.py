@@ -19,20 +19,35 @@ def minimize_amise(spectrum: Spectrum, log_pilot: float, full: bool) -> Array:
     d, omega = spectrum.n_features, spectrum.omega
     rows, columns = np.triu_indices(d) if full else np.diag_indices(d)
     basis = np.zeros((len(rows), d, d))
-    basis[np.arange(len(rows)), rows, columns] = basis[np.arange(len(rows)), columns, rows] = 1
+    basis[np.arange(len(rows)), rows, columns] = basis[
+        np.arange(len(rows)), columns, rows
+    ] = 1
     forms = omega[rows] * omega[columns] * (1 + (rows != columns))[:, None]
-    damping = np.exp(np.maximum(-0.5 * exp(2 * log_pilot) * (omega**2).sum(axis=0), -200))
+    damping = np.exp(
+        np.maximum(-0.5 * exp(2 * log_pilot) * (omega**2).sum(axis=0), -200)
+    )
     bias = (forms * (spectrum.power * spectrum.volume * damping)) @ forms.T
     # A flat direction would otherwise get an infinite bandwidth.
     bias += 1e-5 * np.trace(bias) * np.eye(len(bias))
-    x = (rows == columns) * exp(2 * plugin.best_bandwidth(spectrum.log_roughness(2, np.float64(log_pilot)), spectrum.size, d))
+    x = (rows == columns) * exp(
+        2
+        * plugin.best_bandwidth(
+            spectrum.log_roughness(2, log_pilot), spectrum.size, d
+        )
+    )
     for _ in range(100):
         matrix = np.tensordot(x, basis, 1)
-        variance = (4 * np.pi) ** (-d / 2) / spectrum.size / np.sqrt(np.linalg.det(matrix))
+        variance = (
+            (4 * np.pi) ** (-d / 2) / spectrum.size / np.sqrt(np.linalg.det(matrix))
+        )
         relative = np.linalg.inv(matrix) @ basis
         traces = np.trace(relative, axis1=1, axis2=2)
-        curvature = np.outer(traces, traces) / 2 + np.einsum("kab,lba->kl", relative, relative)
-        step = np.linalg.solve(variance * curvature + bias, variance * traces - bias @ x)
+        curvature = np.outer(traces, traces) / 2 + np.einsum(
+            "kab,lba->kl", relative, relative
+        )
+        step = np.linalg.solve(
+            variance * curvature + bias, variance * traces - bias @ x
+        )
         change = np.abs(np.linalg.eigvals(np.tensordot(step, relative, 1))).max()
         x = x + step / max(1, 2 * change)  # stays positive definite
         if change < 1e-9:
@@ -40,11 +55,15 @@ def minimize_amise(spectrum: Spectrum, log_pilot: float, full: bool) -> Array:
     return np.tensordot(x, basis, 1)
 
 
-def _scalar(data: plugin.Roughness, method: str, low: float, high: float) -> tuple[float, int]:
+def _scalar(
+    data: plugin.Roughness, method: str, low: float, high: float
+) -> tuple[float, int]:
     """Log of one bandwidth for all directions, and the number of steps."""
     if method == "direct":
         return plugin.direct(data), 1
-    if method == "isj" and np.isfinite((found := plugin.improved_sheather_jones(data, low, high))[0]):
+    if method == "isj" and np.isfinite(
+        (found := plugin.improved_sheather_jones(data, low, high))[0]
+    ):
         return found
     return plugin.sheather_jones(data, low, high)
 
@@ -52,13 +71,18 @@ def _scalar(data: plugin.Roughness, method: str, low: float, high: float) -> tup
 def _pilot_for(spectrum: Spectrum, log_h: float) -> float:
     """The pilot at which the estimate of R_2 makes that bandwidth the best."""
     pilots = np.linspace(log(1.2 * spectrum.step), log_h + 2, 64)
-    implied = plugin.best_bandwidth(spectrum.log_roughness(2, pilots), spectrum.size, spectrum.n_features)
+    implied = plugin.best_bandwidth(
+        spectrum.log_roughness(2, pilots), spectrum.size, spectrum.n_features
+    )
     return float(np.interp(log_h, implied, pilots))
 
 
 def resolved_spectrum(cloud: Cloud) -> Spectrum:
     """A spectrum on a grid that is fine enough for the data."""
-    step, high = cloud.reference / (6 if cloud.n_features == 2 else 2.5), log(2 * cloud.reference)
+    step, high = (
+        cloud.reference / (6 if cloud.n_features == 2 else 2.5),
+        log(2 * cloud.reference),
+    )
     for _ in range(4):
         spectrum = cloud.spectrum(step)
         log_h, _ = plugin.improved_sheather_jones(spectrum, log(spectrum.step), high)
@@ -98,7 +122,12 @@ def _binned(cloud: Cloud, method: str, full: bool) -> Selection:
     spectrum, high = resolved_spectrum(cloud), log(2 * cloud.reference)
     if method not in {"auto", "direct"}:
         log_h, n_iter = _scalar(spectrum, method, log(spectrum.step), high)
-        return Selection(cloud.to_bandwidth(minimize_amise(spectrum, _pilot_for(spectrum, log_h), full)), n_iter)
+        return Selection(
+            cloud.to_bandwidth(
+                minimize_amise(spectrum, _pilot_for(spectrum, log_h), full)
+            ),
+            n_iter,
+        )
     matrix = _direct(cloud, spectrum, full)
     if method == "auto":
         fine = _fixed_point(spectrum, matrix, high, full)
@@ -115,12 +144,16 @@ def select_matrix(cloud: Cloud, method: str, full: bool) -> Selection:
     Beyond three features the shape is the covariance's, and only its scale is selected.
     """
     if method in {"scott", "silverman"}:
-        return Selection(cloud.shape * cloud.reference * (SILVERMAN if method == "silverman" else 1))
+        return Selection(
+            cloud.shape * cloud.reference * (SILVERMAN if method == "silverman" else 1)
+        )
     if cloud.n_features <= MAX_BINNED:
         return _binned(cloud, method, full)
     if method == "auto":
         return Selection(cloud.shape * likelihood_scale(cloud)[0])
     pairs = cloud.pairs()
     thinning = (pairs.size / cloud.sample.size) ** (1 / (cloud.n_features + 4))
-    log_h, n_iter = _scalar(pairs, method, log(cloud.reference / 30), log(2 * cloud.reference / thinning))
+    log_h, n_iter = _scalar(
+        pairs, method, log(cloud.reference / 30), log(2 * cloud.reference / thinning)
+    )
     return Selection(cloud.shape * exp(log_h) * thinning, n_iter)

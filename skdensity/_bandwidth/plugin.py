@@ -46,11 +46,16 @@ def correlation_roughness(correlation: Any) -> float:
 
     def fourth_moment(eigenvalues: Any) -> float:
         """Of a weighted sum of squared normals, from its cumulants."""
-        a, b, c, e = (k * np.sum(eigenvalues**-j) for j, k in enumerate((1, 2, 8, 48), 1))
+        a, b, c, e = (
+            k * np.sum(eigenvalues**-j) for j, k in enumerate((1, 2, 8, 48), 1)
+        )
         return e + 4 * c * a + 3 * b**2 + 6 * b * a**2 + a**4
 
     eigenvalues = np.linalg.eigvalsh(correlation).clip(0.02)
-    return log(fourth_moment(eigenvalues) / fourth_moment(eigenvalues**0)) - np.log(eigenvalues).sum() / 2
+    return (
+        log(fourth_moment(eigenvalues) / fourth_moment(eigenvalues**0))
+        - np.log(eigenvalues).sum() / 2
+    )
 
 
 def pilot(order: int, next_roughness: Any, size: float, d: int) -> Any:
@@ -77,13 +82,20 @@ def direct_pilot(data: Roughness, order: int, excess: float = 0.0) -> float:
 
 def direct(data: Roughness) -> float:
     """The two-stage direct plug-in of Wand and Jones."""
-    return float(best_bandwidth(data.log_roughness(2, direct_pilot(data, 2)), data.size, data.n_features))
+    return float(
+        best_bandwidth(
+            data.log_roughness(2, direct_pilot(data, 2)), data.size, data.n_features
+        )
+    )
 
 
 def sheather_jones(data: Roughness, low: float, high: float) -> tuple[float, int]:
     """Solve the equation of Sheather and Jones within limits; and count the steps."""
     size, d = data.size, data.n_features
-    second, third = (data.log_roughness(s, pilot(s, normal_roughness(s + 1, d), size, d)) for s in (2, 3))
+    second, third = (
+        data.log_roughness(s, pilot(s, normal_roughness(s + 1, d), size, d))
+        for s in (2, 3)
+    )
     pairs = log(size / max(size - 1, 1))  # they divide by n (n - 1)
 
     def excess(h: float) -> float:
@@ -95,7 +107,9 @@ def sheather_jones(data: Roughness, low: float, high: float) -> tuple[float, int
     return (low, 1) if excess(low) >= 0 else _solve(excess, low, high)
 
 
-def improved_sheather_jones(data: Roughness, low: float, high: float) -> tuple[float, int]:
+def improved_sheather_jones(
+    data: Roughness, low: float, high: float
+) -> tuple[float, int]:
     """The smallest stable fixed point of Botev, Grotowski and Kroese; infinite if none."""
     size, d = data.size, data.n_features
 
@@ -110,9 +124,15 @@ def improved_sheather_jones(data: Roughness, low: float, high: float) -> tuple[f
     above = np.flatnonzero(excess(ladder) >= 0)
     if not len(above):
         return np.inf, 1
-    return (low, 1) if above[0] == 0 else _solve(excess, *ladder[above[0] - 1 : above[0] + 1])
+    return (
+        (low, 1)
+        if above[0] == 0
+        else _solve(excess, *ladder[above[0] - 1 : above[0] + 1])
+    )
 
 
-def _solve(function: Callable[[float], float], low: float, high: float) -> tuple[float, int]:
+def _solve(
+    function: Callable[[float], float], low: float, high: float
+) -> tuple[float, int]:
     root, report = brentq(function, low, high, xtol=1e-7, full_output=True)
     return root, report.iterations

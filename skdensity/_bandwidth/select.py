@@ -24,17 +24,35 @@ from .line import Line, select_kernel, select_width
 from .matrix import select_matrix
 from .selection import Selection, kernel_factor, normal_reference
 
-METHODS = ("auto", "sheather-jones", "direct", "isj", "silverman", "scott", "iterative", "analytic")
+METHODS = (
+    "auto",
+    "sheather-jones",
+    "direct",
+    "isj",
+    "silverman",
+    "scott",
+    "iterative",
+    "analytic",
+)
 STRUCTURES = ("auto", "diagonal", "full")
 
 
 def plugin_bandwidth(
-    sample: Sample, support: Support, kernel: Kernel | None, method: str, structure: str, max_iter: int
+    sample: Sample,
+    support: Support,
+    kernel: Kernel | None,
+    method: str,
+    structure: str,
+    max_iter: int,
 ) -> Selection:
     """Select by one of the plug-in `METHODS`."""
 
     def on_line(line: Line) -> Selection:
-        return select_width(line, method, max_iter) if kernel is None else select_kernel(line, method, kernel, max_iter)
+        return (
+            select_width(line, method, max_iter)
+            if kernel is None
+            else select_kernel(line, method, kernel, max_iter)
+        )
 
     def run(sample: Sample, support: Support, _: Array) -> Selection:
         d = sample.n_features
@@ -42,47 +60,84 @@ def plugin_bandwidth(
             return on_line(Line(sample.ties[0], support))
         if kernel is None or method in {"iterative", "analytic"}:
             # Each feature alone, moved to the rate of d features through the normal reference.
-            each = [on_line(Line(ties, support[[j]])) for j, ties in enumerate(sample.ties)]
-            scale = [s.bandwidth.scale[0] / normal_reference(t.size, 1, kernel) for s, t in zip(each, sample.ties, strict=True)]
-            bandwidth = Bandwidth(np.array(scale) * normal_reference(sample.size, d, kernel))
-            return Selection(bandwidth, max(s.n_iter for s in each), all(s.converged for s in each))
+            each = [
+                on_line(Line(ties, support[[j]])) for j, ties in enumerate(sample.ties)
+            ]
+            scale = [
+                s.bandwidth.scale[0] / normal_reference(t.size, 1, kernel)
+                for s, t in zip(each, sample.ties, strict=True)
+            ]
+            bandwidth = Bandwidth(
+                np.array(scale) * normal_reference(sample.size, d, kernel)
+            )
+            return Selection(
+                bandwidth, max(s.n_iter for s in each), all(s.converged for s in each)
+            )
         cloud, full = _standardize(sample, support, kernel, structure)
         found = select_matrix(cloud, method, full)
-        return replace(found, bandwidth=found.bandwidth * kernel_factor(kernel, d), collinear=cloud.collinear)
+        return replace(
+            found,
+            bandwidth=found.bandwidth * kernel_factor(kernel, d),
+            collinear=cloud.collinear,
+        )
 
     return _guarded(run, sample, support, kernel)
 
 
 def risk_bandwidth(
-    sample: Sample, support: Support, kernel: Kernel | None, structure: str, ratio: float, candidates: Array | None
+    sample: Sample,
+    support: Support,
+    kernel: Kernel | None,
+    structure: str,
+    ratio: float,
+    candidates: Array | None,
 ) -> Selection:
     """Select by unbiased risk, among ``candidates`` (M, d) or on a geometric grid."""
 
     def run(sample: Sample, support: Support, features: Array) -> Selection:
         given = None if candidates is None else candidates[:, features]
         if kernel is None:
-            widths = candidate_widths(sample, support, ratio) if given is None else given
+            widths = (
+                candidate_widths(sample, support, ratio) if given is None else given
+            )
             log_volumes = np.log(widths).sum(axis=1)
             risks = np.array([histogram_risk(sample, support, w) for w in widths])
             best = np.argmin(risks * np.exp(log_volumes.min() - log_volumes))
             if risks.min() >= 0:  # too few rows: the least bad is the widest
                 best = np.argmax(log_volumes)
-            return Selection(Bandwidth(widths[best]), tried=widths, risk=risks * np.exp(-log_volumes.clip(-700)))
+            return Selection(
+                Bandwidth(widths[best]),
+                tried=widths,
+                risk=risks * np.exp(-log_volumes.clip(-700)),
+            )
         if sample.n_features == 1:
-            return kernel_risk.select_on_line(Line(sample.ties[0], support), kernel, ratio, given)
-        cloud, full = _standardize(sample, support, kernel, structure if given is None else "diagonal")
-        return replace(kernel_risk.select_on_cloud(cloud, kernel, full, ratio, given), collinear=cloud.collinear)
+            return kernel_risk.select_on_line(
+                Line(sample.ties[0], support), kernel, ratio, given
+            )
+        cloud, full = _standardize(
+            sample, support, kernel, structure if given is None else "diagonal"
+        )
+        return replace(
+            kernel_risk.select_on_cloud(cloud, kernel, full, ratio, given),
+            collinear=cloud.collinear,
+        )
 
     found = _guarded(run, sample, support, kernel, adjust=candidates is None)
     if not len(found.risk):  # nothing varies, so there is nothing to compare
         tried = found.bandwidth.scale[None] if candidates is None else candidates
         found = replace(found, tried=tried, risk=np.zeros(len(tried)))
     if candidates is not None:
-        return replace(found, bandwidth=Bandwidth(candidates[np.argmin(found.risk)]), tried=candidates)
+        return replace(
+            found,
+            bandwidth=Bandwidth(candidates[np.argmin(found.risk)]),
+            tried=candidates,
+        )
     return found
 
 
-def _standardize(sample: Sample, support: Support, kernel: Kernel, structure: str) -> tuple[Cloud, bool]:
+def _standardize(
+    sample: Sample, support: Support, kernel: Kernel, structure: str
+) -> tuple[Cloud, bool]:
     """The cloud to select on, and whether the matrix is to be full."""
     d, size, full = sample.n_features, sample.size, structure == "full"
     if structure == "auto":
@@ -90,16 +145,26 @@ def _standardize(sample: Sample, support: Support, kernel: Kernel, structure: st
         reach = sample.scale * normal_reference(size, d) / 4
         pressed = any(
             column.quantile(0.02) < low + r or column.quantile(0.98) > high - r
-            for column, low, high, r in zip(sample.columns, support.low, support.high, reach, strict=True)
+            for column, low, high, r in zip(
+                sample.columns, support.low, support.high, reach, strict=True
+            )
             if np.isfinite(low) or np.isfinite(high)
         )
-        full = kernel == GAUSSIAN and size >= 10 * d and not pressed and support.bounded.sum() <= MAX_FOLDED
+        full = (
+            kernel == GAUSSIAN
+            and size >= 10 * d
+            and not pressed
+            and support.bounded.sum() <= MAX_FOLDED
+        )
     cloud = Cloud.standardize(sample, support, full)
     full = full and cloud.shape.correlation is not None
     if full and structure == "auto" and d > MAX_BINNED:
         # The correlations were fitted to these rows: charge for them as Akaike does.
         diagonal = Cloud.standardize(sample, support, False)
-        if likelihood_scale(cloud)[1] - d * (d - 1) / (2 * size) < likelihood_scale(diagonal)[1]:
+        if (
+            likelihood_scale(cloud)[1] - d * (d - 1) / (2 * size)
+            < likelihood_scale(diagonal)[1]
+        ):
             return diagonal, False
     return cloud, full
 
@@ -117,7 +182,11 @@ def _guarded(
     scale = np.minimum(sample.scale, support.width) if len(varying) < d else np.empty(d)
     if not len(varying):
         return Selection(Bandwidth(scale), tried=np.empty((0, d)))
-    part, inner = (sample, support) if len(varying) == d else (sample.select(varying), support[varying])
+    part, inner = (
+        (sample, support)
+        if len(varying) == d
+        else (sample.select(varying), support[varying])
+    )
     regular, share = _without_atoms(part)
     found = run(regular, inner, varying)
 
@@ -131,16 +200,23 @@ def _guarded(
         if kernel is None:
             rows = admissible_widths(part, inner, np.maximum(rows, floor))
         else:
-            if correlation is not None and floor.any():
+            if correlation is not None:
                 lifted = _lift(Bandwidth(rows[-1], correlation), floor)
                 rows, correlation = rows * (lifted.scale / rows[-1]), lifted.correlation
-            rows = _without_ripple(rows.clip(floor, np.maximum(inner.width, floor)), part, kernel)
+            rows = _without_ripple(
+                rows.clip(floor, np.maximum(inner.width, floor)), part, kernel
+            )
     complete = np.tile(scale, (len(rows), 1))
     complete[:, varying] = rows
     if correlation is not None:
         correlation, block = np.eye(d), correlation
         correlation[np.ix_(varying, varying)] = block
-    return replace(found, bandwidth=Bandwidth(complete[-1], correlation), tried=complete[:-1], collinear=varying[found.collinear])
+    return replace(
+        found,
+        bandwidth=Bandwidth(complete[-1], correlation),
+        tried=complete[:-1],
+        collinear=varying[found.collinear],
+    )
 
 
 def _without_atoms(sample: Sample) -> tuple[Sample, float]:
@@ -153,7 +229,10 @@ def _without_atoms(sample: Sample) -> tuple[Sample, float]:
             kept &= np.abs(x - atom) > 1e-9 * ties.rest.scale
     if kept.any():
         rest = sample.take(kept)
-        if all(ties.n_values > 1 for ties in rest.ties) and rest.size >= 10 * sample.n_features:
+        if (
+            all(ties.n_values > 1 for ties in rest.ties)
+            and rest.size >= 10 * sample.n_features
+        ):
             return rest, sample.weights @ kept / sample.total
     return sample, 1.0
 
@@ -164,10 +243,13 @@ def _floor(sample: Sample, support: Support, kernel: Kernel | None) -> Array:
     Other features tell apart the rows that are heaped on one feature's values, so a
     joint method would resolve those heaps. That feature's own bandwidth does not.
     """
-    floor = sample.steps * (1 if kernel is None else 0.5)
+    steps = np.maximum(sample.steps, 4 * np.spacing(np.abs(sample.center)))
+    floor = steps * (1 if kernel is None else 0.5)
     for j, ties in enumerate(sample.ties if sample.n_features > 1 else []):
         if len(ties.atoms) or ties.size < sample.size / 2:
-            alone = plugin_bandwidth(sample.select([j]), support[[j]], kernel, "auto", "auto", 1)
+            alone = plugin_bandwidth(
+                sample.select([j]), support[[j]], kernel, "auto", "auto", 1
+            )
             floor[j] = alone.bandwidth.scale[0]
     return floor
 
@@ -177,7 +259,9 @@ def _lift(bandwidth: Bandwidth, floor: Array) -> Bandwidth:
     matrix = bandwidth.matrix(bandwidth.scale)
     excess, vectors = eigh(np.diag((floor / bandwidth.scale) ** 2), matrix)
     directions = matrix @ vectors
-    return Bandwidth.from_matrix((directions * np.maximum(excess, 1)) @ directions.T, bandwidth.scale)
+    return Bandwidth.from_matrix(
+        (directions * np.maximum(excess, 1)) @ directions.T, bandwidth.scale
+    )
 
 
 def _without_ripple(rows: Array, sample: Sample, kernel: Kernel) -> Array:

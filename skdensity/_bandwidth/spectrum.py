@@ -62,7 +62,7 @@ class Spectrum:
         squares = moment[used] / mass[used]
         return -squares / 2, np.cumprod([mass[used], *[squares] * 7], axis=0)
 
-    def log_roughness(self, order: int, log_pilot: Array) -> Array:
+    def log_roughness(self, order: int, log_pilot: Array | float) -> Array:
         """Log of the estimated integral of the squared derivative of that order."""
         exponents, moments = self._radial
         terms = np.multiply.outer(np.exp(2 * log_pilot), exponents)
@@ -72,7 +72,9 @@ class Spectrum:
         """Unbiased risk of a kernel with this transform at `omega` and squared integral."""
         share = 1 / max(self.size, 2)
         cross = (self.power - share) * self.volume
-        return float(cross @ (transform * (transform - 2 / (1 - share))) + share * roughness)
+        return float(
+            cross @ (transform * (transform - 2 / (1 - share))) + share * roughness
+        )
 
 
 def close_gaps(x: Array, longest: float) -> Array:
@@ -89,7 +91,7 @@ def _transform(
     grid: Array, steps: Array, mirrored: Array, order: int, size: float, lattices: Array
 ) -> Spectrum:
     """The spectrum of periodic binned shares; ``lattices`` (k, d) are rounding steps."""
-    for axis in np.flatnonzero(mirrored):
+    for axis in np.flatnonzero(mirrored).tolist():
         grid = (grid + np.roll(np.flip(grid, axis), 1, axis)) / np.sqrt(2)
     axes = [*map(fft.fftfreq, grid.shape[:-1]), fft.rfftfreq(grid.shape[-1])]
     # The highest frequencies are aliased by the binning.
@@ -98,16 +100,22 @@ def _transform(
     cycles = np.ix_(*(f[rows] for f, rows in zip(axes, kept, strict=True)))
     power = transform.real**2 + transform.imag**2
     power /= reduce(np.multiply, [spline_transform(f, 2 * order) for f in cycles])
-    omega = np.reshape(np.broadcast_arrays(*cycles), (len(steps), -1)) * (2 * np.pi / steps[:, None])
+    omega = np.reshape(np.broadcast_arrays(*cycles), (len(steps), -1)) * (
+        2 * np.pi / steps[:, None]
+    )
     volume = np.where(omega[-1] > 0, 2, 1) / (grid.size * steps.prod())
     power = power.ravel()
     for lattice in lattices:
         # The pair sums that the values would have, spread over their rounding intervals.
-        power = 1 / size + (power - 1 / size) * np.sinc(lattice @ omega / (2 * np.pi)) ** 2
+        power = (
+            1 / size + (power - 1 / size) * np.sinc(lattice @ omega / (2 * np.pi)) ** 2
+        )
     return Spectrum(omega, power, volume, size, steps.max())
 
 
-def line_spectrum(ties: Ties, support: Support, unit: float, step: float, pad: float) -> Spectrum:
+def line_spectrum(
+    ties: Ties, support: Support, unit: float, step: float, pad: float
+) -> Spectrum:
     """The spectrum of one feature in ``unit``, where ``pad`` is as good as infinitely far.
 
     If the grid is too long even with its empty stretches cut out, it wraps around,
@@ -131,14 +139,25 @@ def line_spectrum(ties: Ties, support: Support, unit: float, step: float, pad: f
     origin = x[0] - lead if lead <= trail else x[-1] + trail
     grid = np.zeros(n_cells)
     # Cells lie between nodes here, so two moments give the linear binning.
-    for cells, (mass, moment) in cell_moments(x, column.counts, origin + step / 2, step, 2):
+    for cells, (mass, moment) in cell_moments(
+        x, column.counts, origin + step / 2, step, 2
+    ):
         np.add.at(grid, cells % n_cells, mass / 2 - moment)
         np.add.at(grid, (cells + 1) % n_cells, mass / 2 + moment)
     lattices = np.full((int(ties.step > 0), 1), ties.step / unit)
-    return _transform(grid / column.total, np.array([step / unit]), np.array([mirrored]), 2, ties.size, lattices)
+    return _transform(
+        grid / column.total,
+        np.array([step / unit]),
+        np.array([mirrored]),
+        2,
+        ties.size,
+        lattices,
+    )
 
 
-def grid_spectrum(sample: Sample, Z: Array, support: Support, lattices: Array, step: float) -> Spectrum:
+def grid_spectrum(
+    sample: Sample, Z: Array, support: Support, lattices: Array, step: float
+) -> Spectrum:
     """The spectrum of standardised rows (n, 2 or 3), on cells of about ``step``.
 
     ``support`` is in the same units. Sparse tails wrap around the grid.
@@ -146,22 +165,35 @@ def grid_spectrum(sample: Sample, Z: Array, support: Support, lattices: Array, s
     order, most = 4, 512 if Z.shape[1] == 2 else 80
     pad = 3.0
     positions, shape, steps, mirrored = [], [], [], []
-    for z, low, high, periodic in zip(Z.T, support.low, support.high, support.periodic, strict=True):
+    for z, low, high, periodic in zip(
+        Z.T, support.low, support.high, support.periodic, strict=True
+    ):
         start, stop = z.min(), z.max()
         lead, trail = min(start - low, pad), min(high - stop, pad)
         if trail < lead:  # a grid that wraps keeps only the bound at its origin
             z, start, lead, trail = -z, -stop, trail, lead
         mirror = lead < pad and not periodic
         length = (lead + np.ptp(z) + trail) * (1 + mirror)
-        n_cells = fft.next_fast_len(int(min(length / step + 8, most * (1 + mirror))), real=True)
+        n_cells = fft.next_fast_len(
+            int(min(length / step + 8, most * (1 + mirror))), real=True
+        )
         cell = min(length / n_cells, step * 2)
         positions.append(((z - start + lead) / cell) % n_cells)
         shape.append(n_cells)
         steps.append(cell)
         mirrored.append(mirror)
-    grid = spread(np.array(positions), sample.counts, tuple(np.add(shape, order)), order)
+    grid = spread(
+        np.array(positions), sample.counts, tuple(np.add(shape, order)), order
+    )
     for axis, n_cells in enumerate(shape):
         grid = np.moveaxis(grid, axis, 0)
         grid[:order] += grid[n_cells:]
         grid = np.moveaxis(np.roll(grid[:n_cells], 1 - order // 2, axis=0), 0, axis)
-    return _transform(grid / sample.total, np.array(steps), np.array(mirrored), order, sample.size, lattices)
+    return _transform(
+        grid / sample.total,
+        np.array(steps),
+        np.array(mirrored),
+        order,
+        sample.size,
+        lattices,
+    )

@@ -37,7 +37,11 @@ def numeric_roughness(spectrum: Spectrum, h: float) -> float:
 
 
 def iterate(
-    roughness: Callable[[float], float], size: float, start: float, limits: tuple[float, float], max_iter: int
+    roughness: Callable[[float], float],
+    size: float,
+    start: float,
+    limits: tuple[float, float],
+    max_iter: int,
 ) -> tuple[Array, bool]:
     """The iterates from ``start``, kept within limits, and whether they settled."""
     path = [start]

@@ -9,6 +9,7 @@ from scipy.ndimage import map_coordinates
 from .._cells import Cells, cell_numbers
 from .._chunks import chunks
 from .._quadrature import interpolate
+from .._sample import Sample
 from .._support import Support
 from .._typing import Array
 from .base import Distribution, draw_indices
@@ -37,7 +38,9 @@ class Histogram(Distribution):
     def log_heights(self) -> Array:
         """Log density on each cell, and last on the empty ones."""
         counts = self.cells.counts
-        return np.append(np.log(counts) - np.log(counts.sum()) - self.cells.log_volumes, -np.inf)
+        return np.append(
+            np.log(counts) - np.log(counts.sum()) - self.cells.log_volumes, -np.inf
+        )
 
     def log_pdf(self, X: Array) -> Array:
         """Log density."""
@@ -95,8 +98,12 @@ class Histogram(Distribution):
         """Mass at or below each row, which is multilinear on each cell."""
         if self.n_features == 1:
             return interpolate(X[:, 0], *self._polyline)
-        edges, before, ranks = zip(*map(self._ranks, range(self.n_features)), strict=True)
-        position = np.array([interpolate(*args) for args in zip(X.T, edges, before, strict=True)])
+        edges, before, ranks = zip(
+            *map(self._ranks, range(self.n_features)), strict=True
+        )
+        position = np.array(
+            [interpolate(*args) for args in zip(X.T, edges, before, strict=True)]
+        )
         shape = [b[-1] + 1 for b in before]
         if np.log(shape).sum() < np.log(min(2**22, len(X) * len(self._mass))):
             table = np.zeros(shape)
@@ -114,7 +121,11 @@ class Histogram(Distribution):
 
     def _restrict(self, features: Array, rows: Array | slice) -> "Histogram":
         axes = [self.cells.axes[j] for j in features]
-        return Histogram(Cells.merge(axes, self.cells.numbers[rows][:, features], self.cells.counts[rows]))
+        return Histogram(
+            Cells.merge(
+                axes, self.cells.numbers[rows][:, features], self.cells.counts[rows]
+            )
+        )
 
     def marginal(self, features: Array) -> Distribution:
         """The histogram of those features."""
@@ -125,27 +136,33 @@ class Histogram(Distribution):
         cell = cell_numbers([self.cells.axes[j] for j in features], values[None])
         rows = np.flatnonzero((self.cells.numbers[:, features] == cell).all(axis=1))
         if not len(rows):
-            raise ValueError(f"Cannot condition on {values.tolist()}: the density there is 0.")
+            raise ValueError(
+                f"Cannot condition on {values.tolist()}: the density there is 0."
+            )
         return self._restrict(self.others(features), rows)
 
     def log_hdr_level(self, mass: Array) -> Array:
         """Log height of the lowest cell that it takes to hold that much mass."""
         order = np.argsort(-self.log_heights[:-1])
-        return self.log_heights[order.take(self._mass[order].cumsum().searchsorted(mass), mode="clip")]
+        return self.log_heights[
+            order.take(self._mass[order].cumsum().searchsorted(mass), mode="clip")
+        ]
 
     def squared_norm(self) -> float:
         """Integral of the squared density."""
         return float(self._mass @ np.exp(self.log_heights[:-1]))
 
-    def leave_one_out(self, X: Array, own: Array) -> Array:
-        """Log density at each training row, once ``own`` is taken from its cell."""
-        counts = self.cells.counts
-        cell = self.cells.read(np.arange(len(counts) + 1.0), X).astype(np.intp)
+    def leave_one_out(self, sample: Sample) -> Array:
+        """Log density at each training row, once it is taken from its cell."""
+        counts, own = self.cells.counts, sample.own_counts
+        cell = self.cells.read(np.arange(len(counts) + 1.0), sample.X).astype(np.intp)
         left = counts[cell] - own
-        # Subtracting cancels where one row has nearly all of its cell's weight.
-        heavy = left < 1e-6 * own
-        left[heavy] = np.bincount(cell[~heavy], own[~heavy], len(counts))[cell[heavy]] * (own[heavy] != 1)
+        if not sample.whole:
+            # Subtracting cancels where one row has nearly all of its cell's weight.
+            heavy = left < 1e-6 * own
+            left[heavy] = np.bincount(cell, own * ~heavy)[cell[heavy]]
         elsewhere = counts.sum() - counts
         elsewhere[np.argmax(counts)] = np.delete(counts, np.argmax(counts)).sum()
         with np.errstate(divide="ignore"):
-            return np.log(left / (left + elsewhere[cell])) - self.cells.log_volumes[cell]
+            log_share = np.log(left / (left + elsewhere[cell]))
+        return log_share - self.cells.log_volumes[cell]

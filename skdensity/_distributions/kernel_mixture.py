@@ -10,12 +10,14 @@ from .._scaling import Bandwidth
 from .._sums import blocked
 from .._sums.centers import Centers
 from .._sums.choose import Engine, KernelSum
-from .._sums.folding import MAX_FOLDED, folded_cumulative, folded_log_sum
+from .._sums.folding import folded_cumulative, folded_log_sum, has_few_images
 from .._support import Support
 from .._typing import Array
 from ..exceptions import UnsupportedError
 from ..kernels import GAUSSIAN
 from .base import Distribution, draw_indices
+
+_MAX_SCALE = 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +26,7 @@ class KernelMixture(Distribution):
 
     centers: Centers
     support: Support
-    engine: Engine = Engine()
+    engine: Engine
 
     @cached_property
     def total(self) -> KernelSum:
@@ -53,13 +55,20 @@ class KernelMixture(Distribution):
         """
         pilot = self.log_pdf(self.centers.points)
         pilot -= np.average(pilot, weights=self.centers.weights)
-        # A row of negligible weight has a pilot density that is negligible too.
-        return self._with(scales=np.exp((-sensitivity * pilot).clip(-20, 20)), column=None)
+        # A row of negligible weight could otherwise get a kernel of any width.
+        room = (self.support.width / self.centers.bandwidth.scale).min()
+        widest = np.log(np.clip(room / 2, 1, _MAX_SCALE))
+        scales = np.exp((-sensitivity * pilot).clip(-np.log(_MAX_SCALE), widest))
+        return self._with(scales=scales, column=None)
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """Independent draws."""
         centers = self.centers
-        rows = rng.integers(len(centers), size=n) if centers.weights is None else draw_indices(centers.weights, n, rng)
+        rows = (
+            rng.integers(len(centers), size=n)
+            if centers.weights is None
+            else draw_indices(centers.weights, n, rng)
+        )
         X = centers.bandwidth.color(centers.kernel.sample((n, self.n_features), rng))
         if centers.scales is not None:
             X *= centers.scales[rows, None]
@@ -71,7 +80,7 @@ class KernelMixture(Distribution):
         centers = self.centers
         separable = centers.bandwidth.correlation is None
         gaussian_pair = centers.kernel == GAUSSIAN and self.n_features == 2
-        if (separable or gaussian_pair) and self.support.bounded.sum() <= MAX_FOLDED:
+        if (separable or gaussian_pair) and has_few_images(centers, self.support):
             return folded_cumulative(self.total, X, self.support) / centers.total
         return super().cdf(X)
 
@@ -79,7 +88,11 @@ class KernelMixture(Distribution):
         """The ends of the range on which the density is positive."""
         low, high = self.support.low[0], self.support.high[0]
         centers, x = self.centers, self.centers.points[:, 0]
-        radius = centers.kernel.radius * centers.bandwidth.scale[0] * (1 if centers.scales is None else centers.scales)
+        radius = (
+            centers.kernel.radius
+            * centers.bandwidth.scale[0]
+            * (1 if centers.scales is None else centers.scales)
+        )
         first, last = np.min(x - radius), np.max(x + radius)
         if self.support.periodic[0] and (first < low or last > high):
             return low, high
@@ -87,7 +100,11 @@ class KernelMixture(Distribution):
 
     def knots(self) -> Array:
         """Points half a bandwidth apart wherever there is mass, and a kernel's kinks."""
-        kernel, h, origin = self.centers.kernel, self.centers.bandwidth.scale[0], self.centers.origin[0]
+        kernel, h, origin = (
+            self.centers.kernel,
+            self.centers.bandwidth.scale[0],
+            self.centers.origin[0],
+        )
         parts = []
         for band in self.centers.bands:
             x, step = band.points[:, 0], band.scale_range[0] * h / 2
@@ -96,9 +113,18 @@ class KernelMixture(Distribution):
             cells = np.floor(band.whitened[:, 0] / (reach / h))
             leaders = x[np.flatnonzero(np.diff(cells, prepend=-np.inf))]
             leaders -= np.fmod(leaders - origin, step)
-            parts.append((leaders[:, None] + np.arange(-reach // step - 1, 2 * reach // step + 3) * step).ravel())
+            parts.append(
+                (
+                    leaders[:, None]
+                    + np.arange(-reach // step - 1, 2 * reach // step + 3) * step
+                ).ravel()
+            )
             if kernel != GAUSSIAN and len(band) <= 4096:
-                radius = min(kernel.radius, 8) * h * (1 if band.scales is None else band.scales)
+                radius = (
+                    min(kernel.radius, 8)
+                    * h
+                    * (1 if band.scales is None else band.scales)
+                )
                 parts += [x - radius, x, x + radius]
         folded = self.support.fold(np.concatenate(parts)[:, None])[:, 0]
         knots = np.concatenate([folded, self.support.low, self.support.high])
@@ -110,24 +136,38 @@ class KernelMixture(Distribution):
         alike = centers.bandwidth.correlation is None or not self.support.bounded.any()
         if centers.kernel != GAUSSIAN or centers.scales is not None or not alike:
             return super().squared_norm()
-        density = np.exp(self.widen(np.sqrt(2)).log_pdf(self.support.fold(centers.points)))
+        density = np.exp(
+            self.widen(np.sqrt(2)).log_pdf(self.support.fold(centers.points))
+        )
         return float(np.average(density, weights=centers.weights))
 
     def _projected(self, features: Array) -> Centers:
         """The centers on some features alone."""
         centers = self.centers
         leading = np.array_equal(features, np.arange(len(features)))
-        if centers.kernel != GAUSSIAN and centers.bandwidth.correlation is not None and not leading:
+        if (
+            centers.kernel != GAUSSIAN
+            and centers.bandwidth.correlation is not None
+            and not leading
+        ):
             raise UnsupportedError(
                 f"With a full bandwidth matrix, the {centers.kernel.name} kernel has a closed "
                 "form for the leading features only, in order. Use the Gaussian kernel or "
                 "one bandwidth per feature, or reorder the columns."
             )
-        return replace(centers, points=centers.points[:, features], bandwidth=centers.bandwidth[features])
+        return replace(
+            centers,
+            points=centers.points[:, features],
+            bandwidth=centers.bandwidth[features],
+        )
 
     def marginal(self, features: Array) -> Distribution:
         """The mixture on those features."""
-        return KernelMixture(self._projected(features), self.support[features], replace(self.engine, algorithm="auto"))
+        return KernelMixture(
+            self._projected(features),
+            self.support[features],
+            replace(self.engine, algorithm="auto"),
+        )
 
     def conditional(self, features: Array, values: Array) -> Distribution:
         """The mixture with each row weighed by its kernel at the values, and shifted."""
@@ -142,12 +182,23 @@ class KernelMixture(Distribution):
             images = np.vstack(blocked.all_images(fixed, values[None], support))
             log_weights = blocked.log_terms(fixed, images).ravel()
             unit = Bandwidth(fixed.bandwidth.scale)
-            points = np.vstack([points - unit.whiten(fixed.points, v) @ slopes * bandwidth.scale for v in images])
-            bandwidth = Bandwidth.from_matrix(correlation[np.ix_(free, free)] - cross.T @ slopes, bandwidth.scale)
+            points = np.vstack(
+                [
+                    points - unit.whiten(fixed.points, v) @ slopes * bandwidth.scale
+                    for v in images
+                ]
+            )
+            bandwidth = Bandwidth.from_matrix(
+                correlation[np.ix_(free, free)] - cross.T @ slopes, bandwidth.scale
+            )
         if np.isneginf(log_weights.max()):
-            raise ValueError(f"Cannot condition on {values.tolist()}: the density there is 0.")
+            raise ValueError(
+                f"Cannot condition on {values.tolist()}: the density there is 0."
+            )
         kept = np.flatnonzero(log_weights >= log_weights.max() + blocked.UNDERFLOW)
         weights = np.exp(log_weights[kept] - log_weights.max())
         scales = None if centers.scales is None else centers.scales[kept % len(centers)]
         rest = Centers(points[kept], centers.kernel, bandwidth, weights, scales)
-        return KernelMixture(rest, self.support[free], replace(self.engine, algorithm="auto"))
+        return KernelMixture(
+            rest, self.support[free], replace(self.engine, algorithm="auto")
+        )

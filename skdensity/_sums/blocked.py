@@ -55,7 +55,11 @@ def _whitened_terms(centers: Centers, Z: Array, points: Array) -> Array:
         return u if scales is None else u / scales
 
     if kernel == GAUSSIAN:
-        terms = cdist(Z, points, "sqeuclidean") if d > 1 else np.subtract.outer(Z[:, 0], points[:, 0]) ** 2
+        terms = (
+            cdist(Z, points, "sqeuclidean")
+            if d > 1
+            else np.subtract.outer(Z[:, 0], points[:, 0]) ** 2
+        )
         terms *= -0.5 if scales is None else -0.5 / scales**2
         terms += d * kernel.log_pdf(0.0)
     elif isinstance(kernel, CompactKernel):
@@ -64,7 +68,9 @@ def _whitened_terms(centers: Centers, Z: Array, points: Array) -> Array:
             product = kernel.pdf(offsets(features.start))
             for j in range(features.start + 1, features.stop):
                 product *= kernel.pdf(offsets(j))
-            terms += np.log(product, out=np.full_like(product, -np.inf), where=product > 0)
+            terms += np.log(
+                product, out=np.full_like(product, -np.inf), where=product > 0
+            )
     else:
         distance = cdist(Z, points, "cityblock")
         terms = kernel.log_pdf(distance if scales is None else distance / scales)
@@ -80,15 +86,25 @@ def folded_terms(centers: Centers, Q: Array, support: Support) -> Array:
         return log_terms(centers, Q)
     if centers.n_features == 1 or centers.bandwidth.correlation is not None:
         images = all_images(centers, Q, support)
-        return log_sum_exp(np.array([log_terms(centers, image) for image in images]), axis=0)
+        return log_sum_exp(
+            np.array([log_terms(centers, image) for image in images]), axis=0
+        )
     terms = np.zeros((len(Q), len(centers)))
     for j in range(centers.n_features):
-        axis = Centers(centers.points[:, [j]], centers.kernel, centers.bandwidth[[j]], None, centers.scales)
+        axis = Centers(
+            centers.points[:, [j]],
+            centers.kernel,
+            centers.bandwidth[[j]],
+            None,
+            centers.scales,
+        )
         terms += folded_terms(axis, Q[:, [j]], support[[j]])
     return terms if centers.weights is None else terms + np.log(centers.weights)
 
 
-def mirrors(centers: Centers, support: Support, feature: int) -> list[tuple[float, float, float]]:
+def mirrors(
+    centers: Centers, support: Support, feature: int
+) -> list[tuple[float, float, float]]:
     """The copies of one feature's interval that can matter to any query."""
     if np.isinf(support.width[feature]):
         return support.mirrors(feature, 0.0)
@@ -112,7 +128,11 @@ def log_sum(centers: Centers, Q: Array, support: Support | None = None) -> Array
     for columns in chunks(len(centers), min(len(Q), 32), BLOCK):
         part = centers if columns == slice(0, len(centers)) else centers[columns]
         for rows in chunks(len(Q), len(part), BLOCK):
-            terms = log_terms(part, Q[rows]) if support is None else folded_terms(part, Q[rows], support)
+            terms = (
+                log_terms(part, Q[rows])
+                if support is None
+                else folded_terms(part, Q[rows], support)
+            )
             out[rows] = np.logaddexp(out[rows], log_sum_exp(terms))
     return out
 
@@ -126,13 +146,17 @@ def cumulative(centers: Centers, Q: Array) -> Array:
         with np.errstate(over="ignore"):
             offsets = [
                 (np.subtract.outer(q, x) / h / scales).clip(-1e3, 1e3)
-                for q, x, h in zip(Q[rows].T, centers.points.T, centers.bandwidth.scale, strict=True)
+                for q, x, h in zip(
+                    Q[rows].T, centers.points.T, centers.bandwidth.scale, strict=True
+                )
             ]
         if correlation is None:
             mass = np.prod([centers.kernel.cdf(u) for u in offsets], axis=0)
         else:
             mass = bivariate_normal_cdf(offsets[0], offsets[1], correlation[0, 1])
-        out[rows] = mass.sum(axis=1) if centers.weights is None else mass @ centers.weights
+        out[rows] = (
+            mass.sum(axis=1) if centers.weights is None else mass @ centers.weights
+        )
     return out
 
 

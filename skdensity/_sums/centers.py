@@ -36,8 +36,12 @@ class Centers:
         return len(self.points)
 
     def __getitem__(self, rows: Any) -> Self:
-        weights, scales = (a if a is None else a[rows] for a in (self.weights, self.scales))
-        return type(self)(self.points[rows], self.kernel, self.bandwidth, weights, scales)
+        weights, scales = (
+            a if a is None else a[rows] for a in (self.weights, self.scales)
+        )
+        return type(self)(
+            self.points[rows], self.kernel, self.bandwidth, weights, scales
+        )
 
     @property
     def n_features(self) -> int:
@@ -52,7 +56,11 @@ class Centers:
     @cached_property
     def scale_range(self) -> tuple[float, float]:
         """The smallest and the largest scale."""
-        return (1.0, 1.0) if self.scales is None else (self.scales.min(), self.scales.max())
+        return (
+            (1.0, 1.0)
+            if self.scales is None
+            else (self.scales.min(), self.scales.max())
+        )
 
     @cached_property
     def log_heights(self) -> Array | None:
@@ -60,7 +68,9 @@ class Centers:
         log_weights = None if self.weights is None else np.log(self.weights)
         if self.scales is None:
             return log_weights
-        return (0 if log_weights is None else log_weights) - self.n_features * np.log(self.scales)
+        return (0 if log_weights is None else log_weights) - self.n_features * np.log(
+            self.scales
+        )
 
     @property
     def log_ceiling(self) -> float:
@@ -72,7 +82,9 @@ class Centers:
         """Distance along each feature beyond which any term is ``drop`` below its peak."""
         compact = np.isfinite(self.kernel.radius)
         slant = np.abs(self.bandwidth.root).sum(axis=1) if compact else 1.0
-        return self.kernel.reach(drop) * slant * self.scale_range[1] * self.bandwidth.scale
+        return (
+            self.kernel.reach(drop) * slant * self.scale_range[1] * self.bandwidth.scale
+        )
 
     @cached_property
     def origin(self) -> Array:
@@ -104,7 +116,9 @@ class Centers:
         apart = column.values[1:] != column.values[:-1]
         if np.count_nonzero(apart) < 0.8 * len(apart):
             column = column.merge(np.flatnonzero(np.concatenate([[True], apart])))
-        return Centers(column.values[:, None], self.kernel, self.bandwidth, column.counts)
+        return Centers(
+            column.values[:, None], self.kernel, self.bandwidth, column.counts
+        )
 
     def scale_nodes(self, tolerance: float) -> Iterator[tuple[float, Array | None]]:
         """Write a band of smooth kernels as a few sums that have one scale each.

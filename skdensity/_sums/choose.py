@@ -39,7 +39,7 @@ class KernelSum:
     """A kernel sum, ready to evaluate. Its search tree is built on first use."""
 
     centers: Centers
-    engine: Engine = Engine()
+    engine: Engine
 
     @cached_property
     def _tree(self) -> pruned.Tree:
@@ -56,7 +56,9 @@ class KernelSum:
         n = len(self.centers)
         # Rows that come one at a time repay a sort or a tree, even on few pairs.
         small = n * n_queries <= _SMALL and (n <= 2**14 or n_queries > 4)
-        return self.engine.algorithm == "blocked" or (self.engine.algorithm == "auto" and small)
+        return self.engine.algorithm == "blocked" or (
+            self.engine.algorithm == "auto" and small
+        )
 
     def log(self, Q: Array, floor: Array | None = None) -> Array:
         """Log of the sum at each query, within ``rtol``.
@@ -75,7 +77,9 @@ class KernelSum:
             doubtful.append(np.flatnonzero(error[rows] >= rtol * known) + rows.start)
             np.log(value[rows].clip(1e-300, np.inf), out=value[rows])
         if len(redo := np.concatenate(doubtful)):
-            value[redo] = self._log_exact(Q[redo], None if floor is None else floor[redo], rtol)
+            value[redo] = self._log_exact(
+                Q[redo], None if floor is None else floor[redo], rtol
+            )
         return value
 
     def _estimate(self, Q: Array, rtol: float) -> tuple[Array, Array] | None:
@@ -101,12 +105,18 @@ class KernelSum:
         return value, error
 
     @staticmethod
-    def _estimate_band(band: Centers, Q: Array, rtol: float, force: bool) -> tuple[Array, Array] | None:
+    def _estimate_band(
+        band: Centers, Q: Array, rtol: float, force: bool
+    ) -> tuple[Array, Array] | None:
         if band.n_features > 1:
             return grid.estimate(band, Q, rtol, force)
         if band.kernel == GAUSSIAN:
             return line_grid.estimate(band, Q[:, 0], rtol, force)
-        return running.estimate(band, Q[:, 0], rtol) if force or _windows_are_long(band, Q[:, 0]) else None
+        return (
+            running.estimate(band, Q[:, 0], rtol)
+            if force or _windows_are_long(band, Q[:, 0])
+            else None
+        )
 
     def _log_exact(self, Q: Array, floor: Array | None, rtol: float) -> Array:
         centers = self.centers
@@ -119,7 +129,9 @@ class KernelSum:
             rows = order[block]
             q, total = Q[rows, 0], np.full(len(rows), -np.inf)
             for band in centers.bands:
-                part = window.log_sum(band, q, np.maximum(floor[rows], total), rtol / len(centers.bands))
+                part = window.log_sum(
+                    band, q, np.maximum(floor[rows], total), rtol / len(centers.bands)
+                )
                 total = part if band is centers.bands[0] else np.logaddexp(total, part)
             out[rows] = total
         return out
@@ -129,9 +141,17 @@ class KernelSum:
         centers = self.centers
         if len(centers) * len(Q) > 2**14 and self.engine.algorithm != "blocked":
             if centers.n_features == 1:
-                return np.sum([_cumulative_1d(band, Q[:, 0]) for band in centers.bands], axis=0)
-            if centers.n_features == 2 and centers.kernel == GAUSSIAN and len(centers) * len(Q) > _SMALL:
-                return np.sum([grid.cumulative(band, Q) for band in centers.bands], axis=0)
+                return np.sum(
+                    [_cumulative_1d(band, Q[:, 0]) for band in centers.bands], axis=0
+                )
+            if (
+                centers.n_features == 2
+                and centers.kernel == GAUSSIAN
+                and len(centers) * len(Q) > _SMALL
+            ):
+                return np.sum(
+                    [grid.cumulative(band, Q) for band in centers.bands], axis=0
+                )
         return blocked.cumulative(centers, Q)
 
 
@@ -139,7 +159,9 @@ def _windows_are_long(band: Centers, q: Array) -> bool:
     """Whether windows would hold more pairs than running sums have work."""
     x, probes, reach = band.points[:, 0], q[:: 1 + len(q) // 128], band.extent(20.0)[0]
     with np.errstate(over="ignore"):
-        length = np.mean(x.searchsorted(probes + reach) - x.searchsorted(probes - reach))
+        length = np.mean(
+            x.searchsorted(probes + reach) - x.searchsorted(probes - reach)
+        )
     return bool(len(q) * length > 10 * len(band) + 5e4)
 
 

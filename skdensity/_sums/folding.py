@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 
@@ -17,21 +18,36 @@ from .choose import KernelSum
 MAX_FOLDED = 4
 
 
-def folded_log_sum(total: KernelSum, Q: Array, support: Support, floor: Array | None = None) -> Array:
+def has_few_images(centers: Centers, support: Support) -> bool:
+    """Whether it is cheaper to sum over images than to fold feature by feature."""
+    bounded = np.flatnonzero(support.bounded).tolist()
+    if not 1 < len(bounded) <= MAX_FOLDED:
+        return len(bounded) <= 1
+    return prod(len(blocked.mirrors(centers, support, j)) for j in bounded) <= 1000
+
+
+def folded_log_sum(
+    total: KernelSum, Q: Array, support: Support, floor: Array | None = None
+) -> Array:
     """Log of the sum over all the points that fold onto each query."""
     if not support.bounded.any():
         return total.log(Q, floor)
     if not (inside := support.contains(Q)).all():
         out = np.full(len(Q), -np.inf)
-        out[inside] = folded_log_sum(total, Q[inside], support, None if floor is None else floor[inside])
+        out[inside] = folded_log_sum(
+            total, Q[inside], support, None if floor is None else floor[inside]
+        )
         return out
-    if support.bounded.sum() > MAX_FOLDED:
+    separable = total.centers.bandwidth.correlation is None
+    if separable and not has_few_images(total.centers, support):
         return blocked.log_sum(total.centers, Q, support)
     rtol = 0.0 if total.is_exact(len(Q)) else total.engine.rtol / 3
     total = total.with_tolerance(rtol)
     out = total.log(Q, floor)
     known = out if floor is None else np.maximum(out, floor)
-    images, owners = _images(total.centers, Q, support, known + np.log(max(rtol, 1e-16)))
+    images, owners = _images(
+        total.centers, Q, support, known + np.log(max(rtol, 1e-16))
+    )
     if len(owners):
         shares = np.log(np.bincount(owners)[owners])
         extra = total.log(images, known[owners] - shares)
@@ -39,10 +55,19 @@ def folded_log_sum(total: KernelSum, Q: Array, support: Support, floor: Array | 
     return out
 
 
-def _images(centers: Centers, Q: Array, support: Support, negligible: Array) -> tuple[Array, Array]:
+def _images(
+    centers: Centers, Q: Array, support: Support, negligible: Array
+) -> tuple[Array, Array]:
     """The mirror images at which the sum can exceed ``negligible``, and their queries."""
-    copies = {j: blocked.mirrors(centers, support, j)[1:] for j in np.flatnonzero(support.bounded)}
-    drop = centers.log_ceiling + np.log([len(c) + 1 for c in copies.values()]).sum() - negligible
+    copies = {
+        j: blocked.mirrors(centers, support, j)[1:]
+        for j in np.flatnonzero(support.bounded).tolist()
+    }
+    drop = (
+        centers.log_ceiling
+        + np.log([len(c) + 1 for c in copies.values()]).sum()
+        - negligible
+    )
     reach = centers.kernel.reach(drop.clip(0, None)) / centers.kernel.reach(1.0)
     images, owners = Q[:0], np.empty(0, np.intp)
     for j, mirrors in copies.items():
@@ -54,7 +79,9 @@ def _images(centers: Centers, Q: Array, support: Support, negligible: Array) -> 
         sources, rows = np.vstack([Q[rows], images]), np.concatenate([rows, owners])
         for sign, source, target in mirrors:
             moved = target + sign * (sources[:, j] - source)
-            kept = np.flatnonzero(np.maximum(first - moved, moved - last) <= radius[rows])
+            kept = np.flatnonzero(
+                np.maximum(first - moved, moved - last) <= radius[rows]
+            )
             found.append((sources[kept], rows[kept]))
             found[-1][0][:, j] = moved[kept]
         images, owners = (np.concatenate(parts) for parts in zip(*found, strict=True))
@@ -67,14 +94,18 @@ def folded_cumulative(total: KernelSum, Q: Array, support: Support) -> Array:
         return total.cumulative(Q)
     centers = total.centers
     points, rows, signs = centers.points, np.arange(len(centers)), np.ones(len(centers))
-    for j in np.flatnonzero(support.bounded):
+    for j in np.flatnonzero(support.bounded).tolist():
         reach, found = centers.extent(40.0)[j], []
         for sign, source, target in blocked.mirrors(centers, support, j):
             moved = source + sign * (points[:, j] - target)
-            kept = np.flatnonzero((moved >= support.low[j] - reach) & (moved <= support.high[j] + reach))
+            kept = np.flatnonzero(
+                (moved >= support.low[j] - reach) & (moved <= support.high[j] + reach)
+            )
             found.append((points[kept], rows[kept], sign * signs[kept]))
             found[-1][0][:, j] = moved[kept]
-        points, rows, signs = (np.concatenate(parts) for parts in zip(*found, strict=True))
+        points, rows, signs = (
+            np.concatenate(parts) for parts in zip(*found, strict=True)
+        )
     unfolded = replace(centers[rows], points=points)
     groups = [unfolded]
     if (correlation := centers.bandwidth.correlation) is not None and (signs < 0).any():

@@ -22,7 +22,12 @@ _MAX_CELLS = 5 * 10**6
 # The error is bounded by a multiple of the same sum under a kernel this much wider.
 _ENVELOPE = 1.4
 # Orders of the spline, and the cells in bandwidths that are tried with each.
-_CELLS = {4: (0.5, 0.4, 0.3), 6: (0.5, 0.4, 0.3, 0.2), 8: (0.4, 0.35, 0.3, 0.25), 10: (0.35, 0.3, 0.2)}
+_CELLS = {
+    4: (0.5, 0.4, 0.3),
+    6: (0.5, 0.4, 0.3, 0.2),
+    8: (0.4, 0.35, 0.3, 0.25),
+    10: (0.35, 0.3, 0.2),
+}
 # Nanoseconds for a cell, a tap of a spline, a query and a pair in the pruned engine.
 _CELL, _TAP, _QUERY, _PAIR, _SETUP = 18, 1.2, 1500, 0.9, 4e5
 _TRIMS = np.array([0, 0.0005, 0.002, 0.006, 0.02, 0.05, 0.1])
@@ -37,12 +42,21 @@ class _Design:
     @property
     def ringing(self) -> float:
         """Error, relative to the largest sum, from the frequencies that the grid lacks."""
-        return 2e-15 + np.exp(-0.5 * (np.pi / self.cell) ** 2) * (np.pi / 2) ** (2 * self.order) / 10
+        return (
+            2e-15
+            + np.exp(-0.5 * (np.pi / self.cell) ** 2)
+            * (np.pi / 2) ** (2 * self.order)
+            / 10
+        )
 
 
 def _filter(frequency: Array, cell: float, order: int) -> Array:
     """Transform of a Gaussian, over that of the two splines, along one axis."""
-    return np.exp(-0.5 * (2 * np.pi * frequency / cell) ** 2) / spline_transform(frequency, 2 * order) / cell
+    return (
+        np.exp(-0.5 * (2 * np.pi * frequency / cell) ** 2)
+        / spline_transform(frequency, 2 * order)
+        / cell
+    )
 
 
 @cache
@@ -54,7 +68,9 @@ def _design(order: int, cell: float) -> _Design:
     splines = np.zeros((len(t), size))
     splines[np.arange(len(t)), first + np.arange(order)[:, None]] = weights
     sources = slice(len(t) // 2, len(t) // 2 + 8)
-    response = fft.irfft(fft.rfft(splines[sources]) * _filter(fft.rfftfreq(size), cell, order), size)
+    response = fft.irfft(
+        fft.rfft(splines[sources]) * _filter(fft.rfftfreq(size), cell, order), size
+    )
     u = np.abs(t - t[sources, None]) * cell
     error = np.abs(np.sqrt(2 * np.pi) * response @ splines.T - np.exp(-0.5 * u**2))
     # The envelope is read at the nearest node, which is up to half a cell further.
@@ -67,7 +83,14 @@ def _designs(band: Centers, rtol: float) -> list[_Design]:
     d, (narrow, wide) = band.n_features, band.scale_range
     allowed = rtol / (2 * d * (_ENVELOPE * wide / narrow) ** d)
     found = (
-        next((design for cell in cells if (design := _design(order, cell)).error <= allowed), None)
+        next(
+            (
+                design
+                for cell in cells
+                if (design := _design(order, cell)).error <= allowed
+            ),
+            None,
+        )
         for order, cells in _CELLS.items()
     )
     return [design for design in found if design]
@@ -87,7 +110,9 @@ def _trimmed_boxes(Z: Array) -> tuple[Array, Array]:
 
 
 def _shape(lengths: Array, order: int) -> tuple[int, ...]:
-    return tuple(fft.next_fast_len(int(length) + order + 2, real=True) for length in lengths)
+    return tuple(
+        fft.next_fast_len(int(length) + order + 2, real=True) for length in lengths
+    )
 
 
 def _frequencies(shape: tuple[int, ...]) -> list[Array]:
@@ -109,7 +134,9 @@ def _evaluate(
     positions, frequencies = (points - corner) / step, _frequencies(shape)
 
     def smooth(spectrum: Array, scale: float, spline_order: int) -> Array:
-        *first, last = (_filter(f, step / scale, spline_order) / scale for f in frequencies)
+        *first, last = (
+            _filter(f, step / scale, spline_order) / scale for f in frequencies
+        )
         spectrum = spectrum * last
         spectrum *= reduce(np.multiply, first)
         return spectrum
@@ -131,22 +158,35 @@ def _evaluate(
     value = gather(coefficients, queries, order)
     noise = cut + d * design.ringing * coefficients.max()
     del coefficients
-    envelope = fft.irfftn(smooth(unsigned, _ENVELOPE * wide, order // 2), shape, overwrite_x=True)
+    envelope = fft.irfftn(
+        smooth(unsigned, _ENVELOPE * wide, order // 2), shape, overwrite_x=True
+    )
     nearest = (queries + (order - 1) / 2).astype(np.intp)
-    factor = (d + (band.scales is not None)) * design.error * (_ENVELOPE * wide / narrow) ** d
+    factor = (
+        (d + (band.scales is not None))
+        * design.error
+        * (_ENVELOPE * wide / narrow) ** d
+    )
     return value, factor * np.abs(envelope[tuple(nearest)]) + noise
 
 
-def estimate(band: Centers, Q: Array, rtol: float, force: bool) -> tuple[Array, Array] | None:
+def estimate(
+    band: Centers, Q: Array, rtol: float, force: bool
+) -> tuple[Array, Array] | None:
     """Sums and bounds on their errors; None if the pruned engine would be cheaper."""
     if not (designs := _designs(band, rtol)):
         return None
     d, (narrow, wide) = band.n_features, band.scale_range
     # Neither a kernel that wraps around the grid nor all those left off it may matter.
-    reach = wide * np.sqrt(max(4.1 * np.log(20 / rtol), 2 * np.log(100 * len(band) / rtol)))
+    reach = wide * np.sqrt(
+        max(4.1 * np.log(20 / rtol), 2 * np.log(100 * len(band) / rtol))
+    )
     points, Z = band.whitened.T, band.bandwidth.whiten(Q, band.origin).T
     hull = points.min(axis=1) - reach, points.max(axis=1) + reach
-    value, error = np.zeros(len(Q)), np.full(len(Q), np.exp(band.log_ceiling - 0.5 * (reach / wide) ** 2))
+    value, error = (
+        np.zeros(len(Q)),
+        np.full(len(Q), np.exp(band.log_ceiling - 0.5 * (reach / wide) ** 2)),
+    )
     probes = points[:, :: 1 + len(band) // 512]
     passes = 1 if band.scales is None else 13
     precise = rtol / (1e3 * np.finfo(float).eps) * narrow
@@ -154,7 +194,9 @@ def estimate(band: Centers, Q: Array, rtol: float, force: bool) -> tuple[Array, 
     def cover(rows: Array, queries: Array) -> bool:
         """Grid the bulk of these queries if that pays, or else each of their halves."""
         tested = queries[:, :: 1 + len(rows) // 128]
-        neighbors = (cdist(tested.T, probes.T, "sqeuclidean") < (1.1 * reach) ** 2).mean(axis=1) * len(band)
+        neighbors = (
+            cdist(tested.T, probes.T, "sqeuclidean") < (1.1 * reach) ** 2
+        ).mean(axis=1) * len(band)
         saving = (_QUERY + _PAIR * neighbors) * len(rows) / len(neighbors)
         lows, highs = _trimmed_boxes(queries)
         best, plan = -np.inf if force else 0.0, None
@@ -162,21 +204,37 @@ def estimate(band: Centers, Q: Array, rtol: float, force: bool) -> tuple[Array, 
             if max(-low.min(), high.max()) > precise:
                 continue
             # A query left out is a scattered one, which costs the pruned engine most.
-            gain = saving[_inside(tested, low, high)].sum() - 2 * d * trim * len(rows) * 5 * _QUERY
+            gain = (
+                saving[_inside(tested, low, high)].sum()
+                - 2 * d * trim * len(rows) * 5 * _QUERY
+            )
             n_points = _inside(probes, low - reach, high + reach).mean() * len(band)
             for design in designs:
-                cells = np.prod((high - low + 2 * reach) / (design.cell * narrow) + design.order)
+                cells = np.prod(
+                    (high - low + 2 * reach) / (design.cell * narrow) + design.order
+                )
                 taps = design.order**d * (passes * n_points + len(rows))
                 net = gain - _SETUP - _CELL * cells * (2 + passes) / 3 - _TAP * taps
                 if cells <= _MAX_CELLS and net > best:
                     best, plan = net, (low, high, design)
         # Halves have smaller boxes, which helps if much of the cost is still there.
         least = _SETUP + _TAP * designs[0].order ** d * len(rows) * (1 + passes)
-        if len(rows) > 256 and saving.sum() - max(best, 0) > max(10 * _SETUP, 0.25 * saving.sum() + 2 * least):
+        if len(rows) > 256 and saving.sum() - max(best, 0) > max(
+            10 * _SETUP, 0.25 * saving.sum() + 2 * least
+        ):
             axis = np.argmax(highs[-1] - lows[-1])
             left = queries[axis] <= (lows[-1, axis] + highs[-1, axis]) / 2
-            if 0 < left.sum() < len(rows) and (plan is None or best < 0.5 * saving.sum()) and not (force and plan):
-                return any([cover(rows[side], queries.compress(side, axis=1)) for side in (left, ~left)])
+            if (
+                0 < left.sum() < len(rows)
+                and (plan is None or best < 0.5 * saving.sum())
+                and not (force and plan)
+            ):
+                return any(
+                    [
+                        cover(rows[side], queries.compress(side, axis=1))
+                        for side in (left, ~left)
+                    ]
+                )
         if plan is None:
             return False
         low, high, design = plan
@@ -200,12 +258,17 @@ def cumulative(band: Centers, Q: Array) -> Array:
     grid follows the features, not the whitened axes. Outliers are summed one by one.
     """
     order, (narrow, wide) = 6, band.scale_range
-    rho = 0.0 if band.bandwidth.correlation is None else band.bandwidth.correlation[0, 1]
+    rho = (
+        0.0 if band.bandwidth.correlation is None else band.bandwidth.correlation[0, 1]
+    )
     step, reach = 0.4 * narrow * np.sqrt(1 - abs(rho)), 6.5 * wide
     unit = Bandwidth(band.bandwidth.scale)
     points = unit.whiten(band.points, band.origin).T
     boxes = zip(*_trimmed_boxes(points), strict=True)
-    low, high = next(((a, b) for a, b in boxes if np.prod((b - a + 2 * reach) / step) < _MAX_CELLS), (None, None))
+    low, high = next(
+        ((a, b) for a, b in boxes if np.prod((b - a + 2 * reach) / step) < _MAX_CELLS),
+        (None, None),
+    )
     if low is None or high is None:
         return blocked.cumulative(band, Q)
     boxed = _inside(points, low, high)
@@ -215,10 +278,15 @@ def cumulative(band: Centers, Q: Array) -> Array:
     exponent = -2 * (np.pi / step) ** 2 * (f**2 + 2 * rho * f * g + g**2)
     positions = (points.compress(boxed, axis=1) - corner) / step
     spectrum = sum(
-        fft.rfftn(spread(positions, weights, shape, order)) * np.exp((scale**2 * exponent).clip(-200, 0))
+        fft.rfftn(spread(positions, weights, shape, order))
+        * np.exp((scale**2 * exponent).clip(-200, 0))
         for scale, weights in band[boxed].scale_nodes(1e-7)
     ) / (spline_transform(f, 2 * order) * spline_transform(g, 2 * order))
-    summed = np.pad(fft.irfftn(spectrum, shape).cumsum(axis=0).cumsum(axis=1), ((1, 0), (1, 0)))
-    queries = ((unit.whiten(Q, band.origin).T - corner) / step).clip(0, lengths[:, None])
+    summed = np.pad(
+        fft.irfftn(spectrum, shape).cumsum(axis=0).cumsum(axis=1), ((1, 0), (1, 0))
+    )
+    queries = ((unit.whiten(Q, band.origin).T - corner) / step).clip(
+        0, lengths[:, None]
+    )
     out = gather(summed, queries, order + 1)
     return out if boxed.all() else out + blocked.cumulative(band[~boxed], Q)

@@ -34,7 +34,9 @@ def leave_one_out(total: KernelSum, support: Support, own: Array) -> Array:
     if isolated.any():
         out[isolated] = _log_sum_of_others(centers[isolated], support, total.engine)
     if isolated.any() and not isolated.all():
-        rest = folded_log_sum(KernelSum(centers[~isolated], total.engine), points[isolated], support)
+        rest = folded_log_sum(
+            KernelSum(centers[~isolated], total.engine), points[isolated], support
+        )
         out[isolated] = np.logaddexp(out[isolated], rest)
 
     remaining, heaviest = centers.total - own, np.argmax(own)
@@ -50,13 +52,21 @@ def _log_self_terms(centers: Centers, support: Support) -> Array:
     if not support.bounded.any():
         return out
     separable = centers.bandwidth.correlation is None
-    for features in np.flatnonzero(support.bounded)[:, None] if separable else [np.arange(d)]:
+    for features in (
+        np.flatnonzero(support.bounded)[:, None] if separable else [np.arange(d)]
+    ):
         for rows in chunks(len(centers)):
-            points, bandwidth = centers.points[rows][:, features], centers.bandwidth[features]
+            points, bandwidth = (
+                centers.points[rows][:, features],
+                centers.bandwidth[features],
+            )
             part = Centers(points, kernel, bandwidth, None, scales[rows])
             ratio = np.zeros(len(points))
             for image in blocked.all_images(part, points, support[features]):
-                u = bandwidth.whiten(image - points, np.zeros(len(features))) / scales[rows, None]
+                u = (
+                    bandwidth.whiten(image - points, np.zeros(len(features)))
+                    / scales[rows, None]
+                )
                 ratio += (kernel.pdf(u.clip(-30, 30)) / kernel.pdf(0.0)).prod(axis=1)
             out[rows] += np.log(ratio)
     return out
@@ -73,5 +83,7 @@ def _log_sum_of_others(centers: Centers, support: Support, engine: Engine) -> Ar
     for ours, theirs in (order[:half], order[half:]), (order[half:], order[:half]):
         within = _log_sum_of_others(centers[ours], support, engine)
         across = KernelSum(centers[theirs], engine).with_tolerance(engine.rtol / 4)
-        out[ours] = np.logaddexp(within, folded_log_sum(across, centers.points[ours], support, within))
+        out[ours] = np.logaddexp(
+            within, folded_log_sum(across, centers.points[ours], support, within)
+        )
     return out

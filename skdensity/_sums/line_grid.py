@@ -66,7 +66,9 @@ def _lay_out(band: Centers, q: Array, cell: float, force: bool) -> _Layout | Non
     step, reach = cell * narrow * h, _REACH * wide * h
     pad = int(_REACH * wide / (cell * narrow)) + 2
     probes = np.sort(q[:: 1 + len(q) // 4096])
-    marks = np.concatenate([[q.min()], probes[:: 1 + len(probes) // 256], probes[-1:], [q.max()]])
+    marks = np.concatenate(
+        [[q.min()], probes[:: 1 + len(probes) // 256], probes[-1:], [q.max()]]
+    )
     marks = marks.clip(x[0] - reach, x[-1] + reach)
     per_mark = len(q) / (len(marks) - 1)
     nearby = x.searchsorted(marks + 0.7 * reach) - x.searchsorted(marks - 0.7 * reach)
@@ -77,7 +79,9 @@ def _lay_out(band: Centers, q: Array, cell: float, force: bool) -> _Layout | Non
     order = np.argsort(n_cells / saving)
     chosen = np.zeros(len(saving), bool)
     chosen[order] = np.cumsum(n_cells[order].clip(0, _MAX_CELLS + 1)) <= _MAX_CELLS
-    chosen &= (force or saving > _CELL * n_cells) & (np.spacing(np.abs(marks[1:])) < step)
+    chosen &= (force or saving > _CELL * n_cells) & (
+        np.spacing(np.abs(marks[1:])) < step
+    )
     if not chosen.any():
         return None
     margin = 0.7 * reach
@@ -92,10 +96,14 @@ def _lay_out(band: Centers, q: Array, cell: float, force: bool) -> _Layout | Non
     return _Layout(low - pad * step, offsets, step, pad)
 
 
-def _moments(band: Centers, weights: Array | None, layout: _Layout, order: int) -> Array:
+def _moments(
+    band: Centers, weights: Array | None, layout: _Layout, order: int
+) -> Array:
     x, lengths = band.points[:, 0], np.diff(layout.offsets)
     out = np.zeros((order, layout.offsets[-1]))
-    for origin, offset, length in zip(layout.origins, layout.offsets, lengths, strict=False):
+    for origin, offset, length in zip(
+        layout.origins, layout.offsets, lengths, strict=False
+    ):
         rows = slice(*x.searchsorted([origin, origin + (length - 2) * layout.step]))
         part = None if weights is None else weights[rows]
         for cells, moments in cell_moments(x[rows], part, origin, layout.step, order):
@@ -110,19 +118,39 @@ def _tabulate(band: Centers, layout: _Layout, tolerance: float) -> tuple[Array, 
     cell, n_cells = layout.step / h, layout.offsets[-1]
     size = fft.next_fast_len(n_cells, real=True)
     # The kernel's transform vanishes long before the grid's highest frequency.
-    theta = 2 * np.pi / size * np.arange(min(size // 2, int(1.6 * size * cell / narrow)) + 1)
+    theta = (
+        2
+        * np.pi
+        / size
+        * np.arange(min(size // 2, int(1.6 * size * cell / narrow)) + 1)
+    )
     # exp(i theta s) as a cubic on |s| <= 1/2, with s**4 replaced by its best quadratic.
-    series = np.array([1 - theta**4 / 3072, 1j * theta, theta**4 / 96 - theta**2 / 2, -1j * theta**3 / 6])
+    series = np.array(
+        [
+            1 - theta**4 / 3072,
+            1j * theta,
+            theta**4 / 96 - theta**2 / 2,
+            -1j * theta**3 / 6,
+        ]
+    )
     spectrum = np.zeros(len(theta), complex)
     for scale, weights in band.scale_nodes(tolerance / 4):
         transforms = fft.rfft(_moments(band, weights, layout, 4), size)[:, : len(theta)]
-        spectrum += (transforms * series.conj()).sum(axis=0) * np.exp(-0.5 * (theta * scale / cell) ** 2)
+        spectrum += (transforms * series.conj()).sum(axis=0) * np.exp(
+            -0.5 * (theta * scale / cell) ** 2
+        )
     if band.scales is not None:
-        transforms = fft.rfft(_moments(band, band.weights, layout, 2), size)[:, : len(theta)]
+        transforms = fft.rfft(_moments(band, band.weights, layout, 2), size)[
+            :, : len(theta)
+        ]
     envelope = transforms[0] * np.exp(-0.5 * (theta * _ENVELOPE * wide / cell) ** 2)
-    tables = fft.irfft(np.vstack([series * spectrum, envelope]) / cell, size)[:, :n_cells]
+    tables = fft.irfft(np.vstack([series * spectrum, envelope]) / cell, size)[
+        :, :n_cells
+    ]
     noise = 2e-15 * tables[0].max() + np.exp(band.log_ceiling - _REACH**2 / 2)
-    bounds = np.abs(tables[4]) * (tolerance * (1 if band.scales is None else 2.5)) + noise
+    bounds = (
+        np.abs(tables[4]) * (tolerance * (1 if band.scales is None else 2.5)) + noise
+    )
     errors = np.full(n_cells, np.inf)
     for k in range(len(layout.origins)):
         errors[layout.cells(k)] = bounds[layout.cells(k)]
@@ -130,7 +158,10 @@ def _tabulate(band: Centers, layout: _Layout, tolerance: float) -> tuple[Array, 
     ends = layout.origins + (np.diff(layout.offsets) - layout.pad) * layout.step
     x, reach = band.points[:, 0], (_REACH - 0.01) * wide * h
     for beyond, cells in (
-        (layout.origins[0] + layout.pad * layout.step <= x[0] - reach, slice(layout.pad)),
+        (
+            layout.origins[0] + layout.pad * layout.step <= x[0] - reach,
+            slice(layout.pad),
+        ),
         (ends[-1] >= x[-1] + reach, slice(-layout.pad, None)),
     ):
         if beyond:
@@ -138,11 +169,15 @@ def _tabulate(band: Centers, layout: _Layout, tolerance: float) -> tuple[Array, 
     return tables[:4], errors
 
 
-def estimate(band: Centers, q: Array, rtol: float, force: bool) -> tuple[Array, Array] | None:
+def estimate(
+    band: Centers, q: Array, rtol: float, force: bool
+) -> tuple[Array, Array] | None:
     """Sums and bounds on their errors; None if windows would be cheaper."""
     tolerance = min(rtol / 20, 1e-5)
     layout = _lay_out(band, q, (tolerance / _ERROR) ** 0.25, force)
-    return layout and layout.evaluate(*_tabulate(band, layout, tolerance), q)
+    if layout is None:
+        return None
+    return layout.evaluate(*_tabulate(band, layout, tolerance), q)
 
 
 def cumulative(band: Centers, q: Array) -> tuple[Array, Array] | None:
@@ -153,7 +188,9 @@ def cumulative(band: Centers, q: Array) -> tuple[Array, Array] | None:
         return None
     cubics, _ = _tabulate(band, layout, tolerance)
     table = np.zeros((5, cubics.shape[1]))
-    table[1:] = cubics * (layout.step / band.bandwidth.scale[0] / np.arange(1, 5)[:, None])
+    table[1:] = cubics * (
+        layout.step / band.bandwidth.scale[0] / np.arange(1, 5)[:, None]
+    )
     left, right = (s ** np.arange(5) @ table for s in (-0.5, 0.5))
     starts = layout.origins + (layout.pad - 0.5) * layout.step
     errors = np.full(len(left), np.inf)

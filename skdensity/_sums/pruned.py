@@ -60,7 +60,13 @@ class Tree:
         if centers.weights is not None:
             weights *= centers.weights[rows]
         scales = None if centers.scales is None else centers.scales[rows]
-        return Centers(centers.points.take(rows, axis=0), centers.kernel, centers.bandwidth, weights, scales)
+        return Centers(
+            centers.points.take(rows, axis=0),
+            centers.kernel,
+            centers.bandwidth,
+            weights,
+            scales,
+        )
 
     @cached_property
     def log_heights(self) -> Array:
@@ -102,16 +108,22 @@ class Tree:
     @cached_property
     def factors(self) -> Array:
         """Rows whose product with ``[z, |z|**2, 1, shift]`` is a shifted Gaussian log term."""
-        precision = 1.0 if self.centers.scales is None else self.centers.scales[self.rows] ** -2
+        precision = (
+            1.0 if self.centers.scales is None else self.centers.scales[self.rows] ** -2
+        )
         d = len(self.points)
         out = np.empty((*self.rows.shape, d + 3))
         out[..., :d] = np.moveaxis(self.points * precision, 0, -1)
         out[..., d] = -0.5 * precision
-        out[..., d + 1] = self.log_heights - 0.5 * precision * np.einsum("dls,dls->ls", self.points, self.points)
+        out[..., d + 1] = self.log_heights - 0.5 * precision * np.einsum(
+            "dls,dls->ls", self.points, self.points
+        )
         out[..., d + 2] = -1
         return out
 
-    def ball_bounds(self, Z: Array, radius: float, leaves: Array | slice) -> tuple[Array, Array]:
+    def ball_bounds(
+        self, Z: Array, radius: float, leaves: Array | slice
+    ) -> tuple[Array, Array]:
         """Bounds (m, leaves) on each leaf's log sum of Gaussians within ``radius`` of Z.
 
         The lower one is Jensen's inequality, which stays tight in any dimension.
@@ -127,14 +139,22 @@ class Tree:
         squares += mean_square[leaves]
         gap = (distance - (radii[leaves] + radius)).clip(0, np.inf)
         height = self.log_height[leaves]
-        return height - squares * (0.5 / narrow[leaves] ** 2), height - gap**2 * (0.5 / wide[leaves] ** 2)
+        return height - squares * (0.5 / narrow[leaves] ** 2), height - gap**2 * (
+            0.5 / wide[leaves] ** 2
+        )
 
-    def box_bounds(self, low: Array, high: Array, leaves: Array | slice) -> tuple[Array, Array]:
+    def box_bounds(
+        self, low: Array, high: Array, leaves: Array | slice
+    ) -> tuple[Array, Array]:
         """Bounds (m, leaves) on each leaf's log sum over m boxes, for any kernel."""
         kernel, (narrow, wide) = self.centers.kernel, self.scale_range
-        slack = 4 * _EPS * np.maximum(np.abs(low), np.abs(high)).sum(axis=1, keepdims=True)
+        slack = (
+            4 * _EPS * np.maximum(np.abs(low), np.abs(high)).sum(axis=1, keepdims=True)
+        )
         lower = upper = self.log_height[leaves] - len(self.points) * kernel.log_pdf(0.0)
-        for a, b, start, stop in zip((low - slack).T, (high + slack).T, *self.boxes, strict=True):
+        for a, b, start, stop in zip(
+            (low - slack).T, (high + slack).T, *self.boxes, strict=True
+        ):
             gap = np.maximum(start[leaves] - b[:, None], a[:, None] - stop[leaves])
             span = np.maximum(stop[leaves] - a[:, None], b[:, None] - start[leaves])
             lower = lower + kernel.log_pdf(span / narrow[leaves])
@@ -142,7 +162,9 @@ class Tree:
         return lower, upper
 
 
-def _needed(lower: Array, upper: Array, floor: Array, rtol: float) -> tuple[Array, Array]:
+def _needed(
+    lower: Array, upper: Array, floor: Array, rtol: float
+) -> tuple[Array, Array]:
     """The leaves to keep so that no query loses ``rtol``, and each query's lower bound."""
     best = np.maximum(lower.max(axis=1), floor)
     log_share = (upper - np.maximum(best, -1e300)[:, None]).max(axis=0)
@@ -158,7 +180,9 @@ def _gaussian_block(tree: Tree, Z: Array, floor: Array, rtol: float) -> Array:
     if len(Z) > 1:
         middle = Z.mean(axis=0, keepdims=True)
         radius = np.sqrt(((Z - middle) ** 2).sum(axis=1).max())
-        leaves = _needed(*tree.ball_bounds(middle, radius, slice(None)), floor.min(), rtol / 8)[0]
+        leaves = _needed(
+            *tree.ball_bounds(middle, radius, slice(None)), floor.min(), rtol / 8
+        )[0]
         if not len(leaves):
             return np.full(len(Z), -np.inf)
     lower, upper = tree.ball_bounds(Z, 0.0, leaves)
@@ -166,8 +190,13 @@ def _gaussian_block(tree: Tree, Z: Array, floor: Array, rtol: float) -> Array:
     leaves = leaves[kept]
     # The lower bound serves as the shift of the exponents unless they could overflow.
     safe = (upper.max(axis=1) - shift).max() < 600
-    queries = np.vstack([Z.T, np.einsum("md,md->m", Z, Z), np.ones(len(Z)), shift * safe])
-    total, ones = np.full(len(Z), 0.0 if safe else -np.inf), np.ones(blocked.BLOCK // len(Z) + 64)
+    queries = np.vstack(
+        [Z.T, np.einsum("md,md->m", Z, Z), np.ones(len(Z)), shift * safe]
+    )
+    total, ones = (
+        np.full(len(Z), 0.0 if safe else -np.inf),
+        np.ones(blocked.BLOCK // len(Z) + 64),
+    )
     for batch in chunks(len(leaves), len(Z) * tree.rows.shape[1], blocked.BLOCK):
         terms = tree.factors[leaves[batch]].reshape(-1, len(queries)) @ queries
         if safe:
@@ -187,10 +216,14 @@ def _general_block(tree: Tree, Q: Array, Z: Array, floor: Array, rtol: float) ->
     if not len(leaves):
         return np.full(len(Z), -np.inf)
     size = tree.rows.shape[1]
-    return blocked.log_sum(tree.leaves[(leaves[:, None] * size + np.arange(size)).ravel()], Q)
+    return blocked.log_sum(
+        tree.leaves[(leaves[:, None] * size + np.arange(size)).ravel()], Q
+    )
 
 
-def log_sum(tree: Tree, Q: Array, floor: Array, rtol: float, n_jobs: int | None) -> Array:
+def log_sum(
+    tree: Tree, Q: Array, floor: Array, rtol: float, n_jobs: int | None
+) -> Array:
     """Log of the sum at each query, to ``rtol`` times the sum plus ``exp(floor)``."""
     centers = tree.centers
     Z = centers.bandwidth.whiten(Q, centers.origin)
@@ -217,7 +250,9 @@ def log_sum(tree: Tree, Q: Array, floor: Array, rtol: float, n_jobs: int | None)
     if len(blocks) > 1:
         shares = [blocks[1:][part] for part in chunks(len(blocks) - 1, values=4)]
         with _threadpools().limit(limits=1, user_api="blas"):
-            parallel = Parallel(min(effective_n_jobs(n_jobs), len(shares)), require="sharedmem")
+            parallel = Parallel(
+                min(effective_n_jobs(n_jobs), len(shares)), require="sharedmem"
+            )
             for share in parallel(delayed(evaluate)(share) for share in shares):
                 results += share
     out = np.empty(len(Q))

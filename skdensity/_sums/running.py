@@ -20,14 +20,18 @@ _EPS = np.finfo(float).eps
 _FAR = 1e9  # in radii; beyond, local coordinates have too few digits
 
 
-def estimate(band: Centers, q: Array, rtol: float, *, integrate: bool = False) -> tuple[Array, Array]:
+def estimate(
+    band: Centers, q: Array, rtol: float, *, integrate: bool = False
+) -> tuple[Array, Array]:
     """Sums, or the weight at or below each query, and bounds on their errors."""
     order = np.argsort(q)
     value, error = np.empty(len(q)), np.empty(len(q))
     for block in chunks(len(q), values=max(2**15, len(q) // 16)):
         rows = order[block]
         if isinstance(band.kernel, CompactKernel):
-            value[rows], error[rows] = _polynomial(band, band.kernel, q[rows], integrate)
+            value[rows], error[rows] = _polynomial(
+                band, band.kernel, q[rows], integrate
+            )
         else:
             value[rows], error[rows] = _exponential(band, q[rows], rtol, integrate)
     return value, error
@@ -37,17 +41,27 @@ def _near(band: Centers, q: Array, reach: float) -> tuple[Centers, float]:
     """The points within reach of sorted queries, and the weight to the left of those."""
     x, reach = band.points[:, 0], reach * band.scale_range[1] * band.bandwidth.scale[0]
     with np.errstate(over="ignore"):
-        start, stop = x.searchsorted(q[0] - reach), x.searchsorted(q[-1] + reach, "right")
+        start, stop = (
+            x.searchsorted(q[0] - reach),
+            x.searchsorted(q[-1] + reach, "right"),
+        )
     return band[start:stop], band[:start].total
 
 
 def _shifted(polynomial: Polynomial, size: int) -> Array:
     """Matrix that takes the powers of c to the coefficients of ``polynomial(s + c)``."""
     coefficients = np.pad(polynomial.coef, (0, 2 * size))
-    return np.array([[comb(k + p, k) * coefficients[k + p] for p in range(size)] for k in range(size)])
+    return np.array(
+        [
+            [comb(k + p, k) * coefficients[k + p] for p in range(size)]
+            for k in range(size)
+        ]
+    )
 
 
-def _polynomial(band: Centers, kernel: CompactKernel, q: Array, integrate: bool) -> tuple[Array, Array]:
+def _polynomial(
+    band: Centers, kernel: CompactKernel, q: Array, integrate: bool
+) -> tuple[Array, Array]:
     """Running sums of coefficients, in coordinates that restart in every cell.
 
     A point's support overlaps the cells beside its own. Odd and even cells therefore
@@ -55,7 +69,7 @@ def _polynomial(band: Centers, kernel: CompactKernel, q: Array, integrate: bool)
     """
     (narrow, wide), radius = band.scale_range, kernel.radius * band.bandwidth.scale[0]
     right = kernel.polynomial
-    left = Polynomial(right.coef * (-1.0) ** np.arange(len(right)))
+    left = right(Polynomial([0, -1]))
     if integrate:
         left, right = (0.5 + kernel.radius * side.integ() for side in (left, right))
     size, m, width, origin = len(right), len(q), 2.02 * wide, q[len(q) // 2]
@@ -81,23 +95,33 @@ def _polynomial(band: Centers, kernel: CompactKernel, q: Array, integrate: bool)
             np.multiply(powers[p - 1], offset, out=powers[p])
         parity = (cell.astype(np.intp) & 1) * (m + 1)
         for side, matrix in matrices:
-            at = q.searchsorted(x + side * radius * scales, "left" if side > 0 else "right")
+            at = q.searchsorted(
+                x + side * radius * scales, "left" if side > 0 else "right"
+            )
             if side:
                 np.add.at(ended if side > 0 else started, at, powers[0])
             at += parity
             for k, coefficient in enumerate(matrix @ powers):
-                np.add.at(sums[k], at, coefficient if part.scales is None else coefficient / scales**k)
+                np.add.at(
+                    sums[k],
+                    at,
+                    coefficient if part.scales is None else coefficient / scales**k,
+                )
 
     sums = sums.reshape(size, 2, m + 1).cumsum(axis=2)[..., :m]
     position, parities = locate(q), np.array([[0], [1]])
-    s = position - width * (2 * np.floor((position / width - parities + 0.5) / 2) + parities + 0.5)
+    s = position - width * (
+        2 * np.floor((position / width - parities + 0.5) / 2) + parities + 0.5
+    )
     value = sums[-1]
     for coefficient in sums[-2::-1]:
         value *= s
         value += coefficient
     value = value.sum(axis=0) + (before + ended.cumsum()[:m] if integrate else 0)
     cancellation = Polynomial(np.abs(right.coef))(3.1 * wide / narrow)
-    error = started.cumsum()[:m] * (_EPS * (4 * cancellation + 4 * np.abs(position) / narrow))
+    error = started.cumsum()[:m] * (
+        _EPS * (4 * cancellation + 4 * np.abs(position) / narrow)
+    )
     if kernel.name == "cosine":
         error += 1e-13 * np.abs(started - ended).cumsum()[:m]
     # A point closer to a query than their rounding is lost; so is a far one's cell.
@@ -105,7 +129,9 @@ def _polynomial(band: Centers, kernel: CompactKernel, q: Array, integrate: bool)
     return value, np.where(lost, np.inf, error + 1e-300)
 
 
-def _exponential(band: Centers, q: Array, rtol: float, integrate: bool) -> tuple[Array, Array]:
+def _exponential(
+    band: Centers, q: Array, rtol: float, integrate: bool
+) -> tuple[Array, Array]:
     """The sums to the left and to the right of each point are two linear recurrences."""
     drop = 60.0
     near, before = _near(band, q, drop / sqrt(2))
@@ -116,7 +142,10 @@ def _exponential(band: Centers, q: Array, rtol: float, integrate: bool) -> tuple
     at = x.searchsorted(q)
     with np.errstate(over="ignore"):
         gaps = np.diff(x, append=x[-1]) / h
-        to_left, to_right = (q - np.append(-np.inf, x)[at]) / h, (np.append(x, np.inf)[at] - q) / h
+        to_left, to_right = (
+            (q - np.append(-np.inf, x)[at]) / h,
+            (np.append(x, np.inf)[at] - q) / h,
+        )
 
     def sides(scale: float, weights: Array | None) -> tuple[Array, Array]:
         def decay(distance: Array) -> Array:
@@ -125,14 +154,18 @@ def _exponential(band: Centers, q: Array, rtol: float, integrate: bool) -> tuple
         weights = np.ones(len(x)) if weights is None else weights
         matrix = np.stack([np.ones(len(x)), -decay(gaps)], axis=1).T
         left, right = (dtbtrs(matrix, weights, "L", trans, "U")[0] for trans in "NT")
-        return np.append(0, left)[at] * decay(to_left), np.append(right, 0)[at] * decay(to_right)
+        return np.append(0, left)[at] * decay(to_left), np.append(right, 0)[at] * decay(
+            to_right
+        )
 
     value = np.zeros(len(q))
     for scale, weights in near.scale_nodes(rtol / 20):
         left, right = sides(scale, weights)
         value += (right - left) / 2 if integrate else (left + right) / (sqrt(2) * scale)
     if integrate:
-        value += before + (at if near.weights is None else np.append(0, near.weights.cumsum())[at])
+        value += before + (
+            at if near.weights is None else np.append(0, near.weights.cumsum())[at]
+        )
     error = cut + _EPS * len(x) * np.abs(value)
     if near.scales is not None:
         narrow, wide = near.scale_range

@@ -31,7 +31,9 @@ def _pairs(start: Array, stop: Array) -> Iterator[tuple[slice, Array, Array, Arr
         first = rows.stop
 
 
-def _offsets(band: Centers, q: Array, points: Array, nudge: Array | None = None) -> Array:
+def _offsets(
+    band: Centers, q: Array, points: Array, nudge: Array | None = None
+) -> Array:
     with np.errstate(over="ignore"):
         u = q - band.points[:, 0].take(points)
         if nudge is not None:
@@ -49,7 +51,9 @@ def _log_terms(band: Centers, u: Array, points: Array) -> Array:
     return terms
 
 
-def _windows(band: Centers, q: Array, radius: Array, neighbors: Array) -> tuple[Array, Array]:
+def _windows(
+    band: Centers, q: Array, radius: Array, neighbors: Array
+) -> tuple[Array, Array]:
     """The range of points within a radius of each query, with both its neighbours."""
     x = band.points[:, 0]
     with np.errstate(over="ignore"):
@@ -59,22 +63,32 @@ def _windows(band: Centers, q: Array, radius: Array, neighbors: Array) -> tuple[
 
 
 def _neighbors(band: Centers, q: Array) -> Array:
-    return (band.points[:, 0].searchsorted(q) - np.array([[1], [0]])).clip(0, len(band) - 1)
+    return (band.points[:, 0].searchsorted(q) - np.array([[1], [0]])).clip(
+        0, len(band) - 1
+    )
 
 
-def _plan(band: Centers, q: Array, floor: Array | float, rtol: float) -> tuple[Array, Array, Array]:
+def _plan(
+    band: Centers, q: Array, floor: Array | float, rtol: float
+) -> tuple[Array, Array, Array]:
     """Windows that hold all but ``rtol`` of each sum, and the gap that holds each query."""
     neighbors = _neighbors(band, q)
     known = _log_terms(band, _offsets(band, q, neighbors), neighbors).max(axis=0)
     drop = band.log_ceiling - np.maximum(known, floor) - np.log(rtol / 2)
-    return *_windows(band, q, band.kernel.reach(drop.clip(0, None)), neighbors), neighbors.sum(axis=0)
+    return *_windows(
+        band, q, band.kernel.reach(drop.clip(0, None)), neighbors
+    ), neighbors.sum(axis=0)
 
 
-def _sum_windows(band: Centers, q: Array, start: Array, stop: Array, nudge: Array | None = None) -> Array:
+def _sum_windows(
+    band: Centers, q: Array, start: Array, stop: Array, nudge: Array | None = None
+) -> Array:
     out = np.empty(len(q))
     for rows, lengths, offsets, points in _pairs(start, stop):
         moved = None if nudge is None else nudge[rows].repeat(lengths)
-        terms = _log_terms(band, _offsets(band, q[rows].repeat(lengths), points, moved), points)
+        terms = _log_terms(
+            band, _offsets(band, q[rows].repeat(lengths), points, moved), points
+        )
         top = np.maximum.reduceat(terms, offsets)
         terms -= np.maximum(top, -1e308).repeat(lengths)
         np.exp(terms.clip(UNDERFLOW, 0, out=terms), out=terms)
@@ -82,7 +96,9 @@ def _sum_windows(band: Centers, q: Array, start: Array, stop: Array, nudge: Arra
     return out
 
 
-def _interpolate(band: Centers, q: Array, first: Array, last: Array, rtol: float, out: Array) -> None:
+def _interpolate(
+    band: Centers, q: Array, first: Array, last: Array, rtol: float, out: Array
+) -> None:
     """Fill in runs of queries that share a gap between points, where that is cheaper.
 
     There the log sum is smooth, so a few exact values give all the others. Without
@@ -95,7 +111,9 @@ def _interpolate(band: Centers, q: Array, first: Array, last: Array, rtol: float
         start, stop, _ = _plan(band, base + nudge, -np.inf, rtol / 50)
         values = _sum_windows(band, base, start, stop, nudge).reshape(len(first), -1)
         series = (values - values[:, :1]) @ _TO_SERIES.T
-        smooth = np.abs(series[:, -3:]).sum(axis=1) < rtol / 8 + 1e-14 * np.abs(values).min(axis=1)
+        smooth = np.abs(series[:, -3:]).sum(axis=1) < rtol / 8 + 1e-14 * np.abs(
+            values
+        ).min(axis=1)
         for k in np.flatnonzero(smooth):
             run = slice(first[k], last[k] + 1)
             position = (q[run] - q[first[k]]) / (half[k, 0] or 1.0) - 1
@@ -103,7 +121,10 @@ def _interpolate(band: Centers, q: Array, first: Array, last: Array, rtol: float
         divide = ~smooth & (last - first >= 2 * _CROWD)
         first, last = first[divide], last[divide]
         middle = (first + last) // 2
-        first, last = np.concatenate([first, middle + 1]), np.concatenate([middle, last])
+        first, last = (
+            np.concatenate([first, middle + 1]),
+            np.concatenate([middle, last]),
+        )
 
 
 def log_sum(band: Centers, q: Array, floor: Array, rtol: float) -> Array:
@@ -114,7 +135,9 @@ def log_sum(band: Centers, q: Array, floor: Array, rtol: float) -> Array:
         first = np.flatnonzero(np.diff(gap, prepend=-1))
         last = np.append(first[1:], len(q)) - 1
         size = last - first + 1
-        crowded = (size >= _CROWD) & (np.add.reduceat(stop - start, first) >= _CROWD * size)
+        crowded = (size >= _CROWD) & (
+            np.add.reduceat(stop - start, first) >= _CROWD * size
+        )
         _interpolate(band, q, first[crowded], last[crowded], rtol, out)
     rest = np.flatnonzero(np.isnan(out))
     out[rest] = _sum_windows(band, q[rest], start[rest], stop[rest])
@@ -124,7 +147,11 @@ def log_sum(band: Centers, q: Array, floor: Array, rtol: float) -> Array:
 def cumulative(band: Centers, q: Array) -> Array:
     """Weight at or below each query."""
     start, stop = _windows(band, q, band.kernel.reach(45.0), _neighbors(band, q))
-    out = start * 1.0 if band.weights is None else np.append(0, np.cumsum(band.weights))[start]
+    out = (
+        start * 1.0
+        if band.weights is None
+        else np.append(0, np.cumsum(band.weights))[start]
+    )
     for rows, lengths, offsets, points in _pairs(start, stop):
         mass = band.kernel.cdf(_offsets(band, q[rows].repeat(lengths), points))
         if band.weights is not None:
