@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ._boundary import boundary_factors
+from ._distributions.abramson import Abramson
 from ._distributions.intervals import kernel_interval
 from ._distributions.kernel_mixture import KernelMixture
 from ._sample import Sample
@@ -110,7 +111,7 @@ class ParzenDensity(BaseSmoother):
     def _fit(self, sample: Sample) -> KernelMixture:
         kernel, support = get_kernel(self.kernel), check_support(self, sample)
         engine = self._check_engine(kernel, sample.n_features)
-        self._sensitivity = check_number("adaptive", self.adaptive, 0, 1)
+        sensitivity = check_number("adaptive", self.adaptive, 0, 1)
         bandwidth = self._resolve_bandwidth(sample, support, kernel.name)
         self._check_folding(bandwidth, support)
         self.bandwidth_, self.bandwidth_matrix_ = (
@@ -130,8 +131,10 @@ class ParzenDensity(BaseSmoother):
                 else None
             )
             centers = Centers(sample.X, kernel, bandwidth, sample.counts, column=column)
-        mixture = KernelMixture(centers, support, engine)
-        return mixture.adapt(self._sensitivity) if self._sensitivity else mixture
+        self._rule, mixture = None, KernelMixture(centers, support, engine)
+        if sensitivity:
+            self._rule, mixture = Abramson.adapt(mixture, sensitivity)
+        return mixture
 
     def _check_engine(self, kernel: Kernel, d: int) -> Engine:
         algorithm = check_option("algorithm", self.algorithm, ALGORITHMS)
@@ -166,5 +169,5 @@ class ParzenDensity(BaseSmoother):
 
     def _interval(self, X: Array, level: float) -> tuple[Array, Array]:
         return kernel_interval(
-            self.distribution_, X, self._sample.size, level, self._sensitivity
+            self.distribution_, X, self._sample.size, level, self._rule
         )

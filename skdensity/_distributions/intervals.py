@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from .._cells import cell_numbers
 from .._chunks import chunks
 from .._typing import Array
+from .abramson import Abramson
 from .histogram import Histogram
 from .kernel_mixture import KernelMixture
 
@@ -55,7 +56,7 @@ def histogram_interval(
 
 
 def kernel_interval(
-    mixture: KernelMixture, X: Array, size: float, level: float, sensitivity: float
+    mixture: KernelMixture, X: Array, size: float, level: float, rule: Abramson | None
 ) -> tuple[Array, Array]:
     """An interval around ``f_h**2 / f_{sqrt(2) h}``, whose leading bias cancels.
 
@@ -73,15 +74,7 @@ def kernel_interval(
     )
     corrected = np.minimum(corrected, 2 * wider**d * density)
 
-    scale: Array | float = 1.0
-    if centers.scales is not None:
-        probes = slice(None, None, 1 + len(centers) // 256)
-        log_typical = (
-            mixture.log_pdf(centers.points[probes])
-            + np.log(centers.scales[probes]) / sensitivity
-        )
-        log_scale = sensitivity * (np.median(log_typical) - log_density)
-        scale = np.exp(log_scale.clip(*np.log(centers.scale_range)))
+    scale = 1.0 if rule is None else rule.scales(X).clip(*centers.scale_range)
     roughness = (
         4 * kernel.roughness**d
         - 4 * kernel.overlap(scale=wider) ** d

@@ -17,7 +17,6 @@ from ..exceptions import UnsupportedError
 from ..kernels import GAUSSIAN
 from .base import Distribution, draw_indices
 
-_MAX_SCALE = 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +32,6 @@ class KernelMixture(Distribution):
         """The sum of the kernels, before folding."""
         return KernelSum(self.centers, self.engine)
 
-    def _with(self, **changes: object) -> Self:
-        """The same mixture with some fields of its centers changed."""
-        return replace(self, centers=replace(self.centers, **changes))  # type: ignore[arg-type]
-
     def log_pdf(self, X: Array) -> Array:
         """Log density, within the engine's tolerance."""
         out = folded_log_sum(self.total, X, self.support)
@@ -45,21 +40,8 @@ class KernelMixture(Distribution):
 
     def widen(self, factor: float) -> Self:
         """The same mixture with its bandwidth multiplied."""
-        return self._with(bandwidth=self.centers.bandwidth * factor)
-
-    def adapt(self, sensitivity: float) -> Self:
-        """Abramson's estimate, with this one as the pilot.
-
-        Each row's scale is its pilot density over the geometric mean of those
-        densities, to the power ``-sensitivity``.
-        """
-        pilot = self.log_pdf(self.centers.points)
-        pilot -= np.average(pilot, weights=self.centers.weights)
-        # A row of negligible weight could otherwise get a kernel of any width.
-        room = (self.support.width / self.centers.bandwidth.scale).min()
-        widest = np.log(np.clip(room / 2, 1, _MAX_SCALE))
-        scales = np.exp((-sensitivity * pilot).clip(-np.log(_MAX_SCALE), widest))
-        return self._with(scales=scales, column=None)
+        wider = replace(self.centers, bandwidth=self.centers.bandwidth * factor)
+        return replace(self, centers=wider)
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """Independent draws."""
