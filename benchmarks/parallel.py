@@ -66,7 +66,7 @@ def stack_cost(densities):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--repeats", type=int, default=8)
+    parser.add_argument("--repeats", type=int, default=11)
     parser.add_argument("--densities", type=int, default=10)
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--stack", action="store_true", help="time a default stack")
