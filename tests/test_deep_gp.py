@@ -174,7 +174,7 @@ def test_degenerate_data_warn_once_and_fit(X):
     ("X", "params", "message"),
     [
         (RNG.normal(size=(9, 30)), TINY, "too many"),
-        (Z**3, {"n_warmup": 0, "n_draws": 20, "n_steps": 1}, "n_warmup"),
+        (RNG.normal(size=50_000), {"n_warmup": 0, "n_draws": 10}, "n_warmup"),
     ],
 )
 def test_untrustworthy_fits_warn_once(X, params, message):

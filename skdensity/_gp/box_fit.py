@@ -23,8 +23,10 @@ _CORE = np.pi
 _PAD = _CORE / 4
 #: An atom counts as an interval of this width in z.
 ATOM_WIDTH = _CORE / 16
-# A peak is magnified once it is this many times as high as the uniform law on the box.
-_PEAK = 12.0
+# A peak is magnified once it is this many times as high as the uniform law on the box:
+# the first for a line on a background, the second for a peak that holds most rows,
+# which the hidden layer widens well enough.
+_PEAK = (10.0, 36.0)
 # Share of the box that a peak gains, per share of the rows and log of excess height.
 _ZOOM = 2.0
 # Width of the magnifier over that of the peak. A narrow one would follow the noise.
@@ -136,7 +138,8 @@ def _peaks(axis: Axis, sample: Sample, j: int) -> tuple[Array, Array, Array]:
     levels = z.searchsorted(high, "right") - z.searchsorted(low) - 1
     span = axis.to_box(high)[0] - axis.to_box(low)[0]
     height = 2 * levels / n_levels / np.maximum(span, 1e-12)
-    gain = snap(np.log(np.maximum(height / _PEAK, 1)).clip(max=3), 3)
+    threshold = np.clip(3 * np.median(height), *_PEAK)
+    gain = snap(np.log(np.maximum(height / threshold, 1)).clip(max=3), 3)
     peak = (gain > 0) & (np.abs(low) < 1e9) & (high - low < _CORE)
 
     width = coarsen((high - low)[peak], 3)

@@ -20,7 +20,7 @@ FIRST_NODES = {1: 256, 2: 48, 3: 64}
 #: Most distinct rows that enter a likelihood that has no grid.
 MAX_ROWS = 4096
 #: Most draws that a fitted model keeps, by number of features.
-KEPT_DRAWS = {1: 660, 2: 200, 3: 100}
+KEPT_DRAWS = {1: 400, 2: 200, 3: 100}
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,13 @@ class Units:
 
 # By the number of inputs of the layer, 3 standing for more.
 HIDDEN = {
-    1: Units(Hyperprior((0.05, 0.7), (0.5, 0.7), (0.15, 0.5, 0)), 48, 1.4),
+    1: Units(Hyperprior((0.06, 0.9), (0.6, 0.7), (0.15, 0.5, 0)), 40, 1.5),
     2: Units(Hyperprior((0.08, 1.0), (1.0, 0.5), (0.2, 0.4, 0.2)), 12, 1.5),
     3: Units(Hyperprior((0.04, 1.0), (1.0, 0.5), (0.1, 0.4, 0.15)), 8, 1.5),
 }
 # The last layer of a density, by the number of features, and of a classifier.
 LOG_DENSITY = {
-    1: Units(Hyperprior((1.5, 1.3), (0.4, 1.0), (0, 3, 15)), 88, 1.25),
+    1: Units(Hyperprior((0.8, 1.8), (0.4, 1.0), (0, 3, 25)), 88, 1.25),
     2: Units(Hyperprior((2.0, 1.3), (0.4, 1.0), (0, 5, 20)), 80, 1.25),
     3: Units(Hyperprior((2.0, 1.3), (0.4, 1.0), (0, 5, 20)), 48, 1.25),
 }

@@ -67,7 +67,9 @@ class Densities:
 
     def blocks(self, U: Array) -> Iterator[tuple[slice, Array]]:
         """Yield rows of U, and the log density of each draw there, (n_draws, rows)."""
-        for rows, f in self.network.blocks(self.states, U):
+        # With no table to read, double precision keeps a row's result free of the others.
+        states = self.states.astype(float) if self.base else self.states
+        for rows, f in self.network.blocks(states, U):
             yield rows, f[:, 0] + (self.log_base(U[rows]) - self.log_z[:, None])
 
     def log_draws(self, U: Array) -> Array:

@@ -149,12 +149,9 @@ def importance_nodes(
 ) -> tuple[Array, Array]:
     """Nodes within the limits (2, d), and log weights that integrate over them."""
     nodes = proposal.transform(sobol(n, limits.shape[1] + 1, rng))
-    nodes = nodes[within(nodes, limits)]
-    if not len(nodes):
-        raise ValueError(
-            f"No quadrature node fell within the limits of {limits.shape[1]} features. "
-            "Use fewer features, or ParzenDensity."
-        )
+    inside = within(nodes, limits)
+    # With tens of features all may miss. Such a fit warns, and need only be finite.
+    nodes = nodes[inside] if inside.any() else nodes.clip(limits[0], limits[1])
     return nodes, -proposal.log_pdf(nodes) - np.log(n)
 
 
