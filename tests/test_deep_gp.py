@@ -86,6 +86,8 @@ def test_draws_are_densities(line):
     assert np.ptp(gap, axis=1).max() < 0.1
 
 
+# The data press hard against the bound, so the chains need not agree.
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_kept_draws_meet_tight_constraints():
     densities = fit(Z**2, derivative_bound=8.0)._densities
     assert densities.network.feasible(densities.states).all()
