@@ -144,20 +144,17 @@ def _noise_level(column: Column, gaps: Array) -> float:
 
 
 def _find_atoms(counts: Array) -> Array:
-    """Mark the few values that each hold many times more rows than any other."""
-    heavy = counts >= max(10, 0.01 * counts.sum())
-    if heavy.any():
+    """Mark the few values that dwarf their neighbours and stand out among all others."""
+    total, padded = counts.sum(), np.pad(counts, 1)
+    if counts.max() >= (least := max(10, 0.01 * total)):
+        peaks = (counts >= least) & (counts >= 5 * np.maximum(padded[:-2], padded[2:]))
         largest = np.sort(counts)[::-1]
         for k in range(min(_MAX_ATOMS, len(counts) - 2), 0, -1):
-            if largest[k - 1] >= 5 * largest[k]:
-                return heavy & (counts >= largest[k - 1])
-        # Among heaps, a large atom still stands out, and dwarfs its neighbours.
-        top = np.argmax(counts)
-        beside = np.pad(counts, 1)[[top, top + 2]].max()
-        if len(counts) > 10 and largest[0] >= max(
-            0.15 * counts.sum(), 2 * largest[1], 5 * beside
-        ):
-            return heavy & (counts == largest[0])
+            # Heaps come in numbers, so among them it takes a large share to stand out.
+            large = k == 1 and len(counts) > 10 and largest[0] >= 0.15 * total
+            atoms = peaks & (counts >= largest[k - 1])
+            if atoms.any() and largest[k - 1] >= (2 if large else 5) * largest[k]:
+                return atoms
     return np.zeros(len(counts), bool)
 
 
