@@ -39,13 +39,13 @@ class BaseDensity(DistributionMethods, DensityMixin, BaseEstimator):
         """
         rows = check_rows(self, X, reset=True)
         weights = check_weights(sample_weight, len(rows))
-        self._receive(X, rows, weights)
-        self._sample = Sample.weigh(rows, weights)
+        self._sample = self._receive(X, rows, weights) or Sample.weigh(rows, weights)
         self.distribution_ = self._fit(self._sample)
         return self
 
-    def _receive(self, X: Any, rows: Array, weights: Array | None) -> None:
-        """Take what the previous step of a pipeline sent along with X."""
+    def _receive(self, X: Any, rows: Array, weights: Array | None) -> Sample | None:
+        """Take what the previous step of a pipeline sent with X, and its sample if any."""
+        return None
 
     def _fit(self, sample: Sample) -> Distribution:
         """Check the parameters, set the fitted attributes and return the distribution."""

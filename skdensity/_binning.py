@@ -21,26 +21,50 @@ def cell_moments(
     """
     for rows in chunks(len(x)):
         offset = x[rows] - origin
-        offset /= step
+        offset *= 1 / step
         cell = np.rint(offset)
         offset -= cell
-        starts = np.flatnonzero(cell[1:] != cell[:-1])
-        starts = np.concatenate([[0], starts + 1])
-        moments = np.empty((order, len(starts)))
+        changes = np.ones(len(cell) + 1, bool)
+        np.not_equal(cell[1:], cell[:-1], out=changes[1:-1])
+        edges = changes.nonzero()[0]
+        starts, moments = edges[:-1], np.empty((order, len(edges) - 1))
+        cells = cell.take(starts).astype(np.intp)
         if weights is None:
-            moments[0, :-1], moments[0, -1] = (
-                starts[1:] - starts[:-1],
-                len(cell) - starts[-1],
-            )
-            power = offset.copy()
+            moments[0], power = edges[1:] - starts, offset
         else:
             np.add.reduceat(weights[rows], starts, out=moments[0])
-            power = offset * weights[rows]
+            power = np.multiply(offset, weights[rows], out=cell)
         for k in range(1, order):
             if k > 1:
-                power *= offset
+                power = np.multiply(power, offset, out=cell)
             np.add.reduceat(power, starts, out=moments[k])
-        yield cell[starts].astype(np.intp), moments
+        yield cells, moments
+
+
+def linear_bins(
+    x: Array, weights: Array | None, origin: float, step: float, size: int
+) -> Array:
+    """Share sorted points between their two nearest nodes, on a grid that wraps around."""
+    first, last = np.floor((x[[0, -1]] - origin) / step)
+    if last - first < len(x) / 16:
+        # With many points in a cell, searching for its edges beats visiting each of them.
+        cells = np.arange(first, last + 1)
+        starts = np.append(0, x.searchsorted(origin + cells[1:] * step))
+        sizes = np.diff(starts, append=len(x))
+        cells, starts, mass = (a[sizes > 0] for a in (cells, starts, sizes))
+        if weights is not None:
+            mass, x = np.add.reduceat(weights, starts), x * weights
+        moment = (np.add.reduceat(x, starts) - mass * origin) / step - mass * (
+            cells + 0.5
+        )
+        batches = [(cells.astype(np.intp), np.array([mass, moment]))]
+    else:
+        batches = list(cell_moments(x, weights, origin + step / 2, step, 2))
+    grid = np.zeros(size)
+    for cells, (mass, moment) in batches:
+        np.add.at(grid, cells % size, mass / 2 - moment)
+        np.add.at(grid, (cells + 1) % size, mass / 2 + moment)
+    return grid
 
 
 @cache
@@ -96,7 +120,7 @@ def _stencils(
                 product,
             )
 
-    for rows in chunks(T.shape[1], values=4096):
+    for rows in chunks(T.shape[1], values=8192):
         first, weights = zip(*(spline_weights(t[rows], order) for t in T), strict=True)
         nodes = reduce(np.add, map(np.multiply, first, strides))
         yield rows, nodes, weights[-1], taps(weights[:-1])

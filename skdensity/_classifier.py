@@ -205,5 +205,7 @@ def _default_estimator(pooled: Sample, classes: list[Sample]) -> ParzenDensity:
         pooled, Support.everywhere(pooled.n_features), GAUSSIAN, "auto", "diagonal", 1
     )
     # A narrow kernel would let a column that is nearly always at its atom veto a class.
-    floor = [len(ties.atoms) and np.ptp(ties.rest.bulk.values) / 4 for ties in pooled.ties]
+    floor = [
+        len(ties.atoms) and np.ptp(ties.rest.bulk.values) / 4 for ties in pooled.ties
+    ]
     return ParzenDensity(bandwidth=np.maximum(found.bandwidth.scale, floor))

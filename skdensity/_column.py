@@ -9,7 +9,6 @@ from scipy.special import ndtri
 
 from ._chunks import chunks
 from ._typing import Array
-from ._weights import weighted_quantile
 
 # Rows further than this many interquartile ranges from the median are outliers.
 _FENCE = 50
@@ -60,8 +59,19 @@ class Column:
             else self._cumulative[positions]
         )
 
-    def merge(self, starts: Array) -> Self:
-        """Make one value of each run that begins at one of ``starts``."""
+    @cached_property
+    def _merged(self) -> Self | None:
+        apart = self.values[1:] != self.values[:-1]
+        return None if apart.all() else self.merge(apart)
+
+    @property
+    def distinct(self) -> Self:
+        """The column with equal values merged."""
+        return self._merged or self
+
+    def merge(self, apart: Array) -> Self:
+        """Merge each value into the one before it, unless they are marked as apart."""
+        starts = np.flatnonzero(np.concatenate([[True], apart]))
         if self.counts is None:
             return type(self)(
                 self.values[starts], np.diff(starts, append=len(self)) * 1.0
@@ -69,8 +79,12 @@ class Column:
         return type(self)(self.values[starts], np.add.reduceat(self.counts, starts))
 
     def quantile(self, q: Array | float) -> Array:
-        """Quantiles, interpolated as in `numpy.quantile`."""
-        return weighted_quantile(self.values, q, self.counts)
+        """Quantiles, interpolated as `numpy.quantile` does on repeated rows."""
+        position = np.asarray(q) * (self.total - 1)
+        ranks = np.add.outer([0, 1], np.floor(position))
+        rows = ranks.astype(np.intp) if self.counts is None else self._cumulative[1:].searchsorted(ranks + 0.5)
+        below, above = self.values.take(rows, mode="clip")
+        return below + (position - ranks[0]) * (above - below)
 
     @cached_property
     def _quartiles(self) -> Array:
@@ -120,7 +134,7 @@ class Column:
         first = second = 0.0
         for rows in chunks(len(bulk)):
             z = bulk.values[rows] - self.median
-            z /= unit
+            z *= 1 / unit
             weighted = z if bulk.counts is None else z * bulk.counts[rows]
             first += weighted.sum()
             second += float(weighted @ z)

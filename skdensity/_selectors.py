@@ -47,7 +47,6 @@ class BaseSelector(_Identity):
     bounds: Any
     periodic: Any
 
-    @atomic
     def fit(
         self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
@@ -67,12 +66,17 @@ class BaseSelector(_Identity):
         self
             The fitted selector.
         """
+        self._fit_rows(X, sample_weight)
+        return self
+
+    @atomic
+    def _fit_rows(self, X: ArrayLike, sample_weight: ArrayLike | None) -> Sample:
         rows = check_rows(self, X, reset=True)
         weights = check_weights(sample_weight, len(rows))
         sample = Sample.weigh(rows, weights)
         self._fit_sample(sample, check_support(self, sample))
         self._weights_checksum = _handoff.checksum(weights)
-        return self
+        return sample
 
     def fit_transform(
         self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
@@ -93,9 +97,9 @@ class BaseSelector(_Identity):
         array-like of shape (n_samples, n_features)
             The values of X, unchanged.
         """
-        Xt = self.fit(X, sample_weight=sample_weight).transform(X)
+        sample = self._fit_rows(X, sample_weight)
         self._receipt.pending = True
-        return Xt
+        return self._tagged(super().transform(X), sample)
 
     def transform(self, X: ArrayLike) -> Any:
         """Pass X on, tagged so that an estimator fitted on it uses the bandwidth.
@@ -113,7 +117,11 @@ class BaseSelector(_Identity):
         Xt = super().transform(X)
         if self._receipt.pending:
             self._warn_unused("no skdensity estimator was fitted on its output")
-        return _handoff.attach(Xt, _handoff.Tag(copy.copy(self), _handoff.checksum(Xt)))
+        return self._tagged(Xt)
+
+    def _tagged(self, Xt: Any, sample: Sample | None = None) -> Any:
+        tag = _handoff.Tag(copy.copy(self), _handoff.checksum(np.asarray(Xt)), sample)
+        return _handoff.attach(Xt, tag)
 
     def _warn_unused(self, cause: str) -> None:
         self._receipt.pending = False

@@ -50,11 +50,11 @@ class BaseSmoother(IntervalMixin, BaseDensity):
     def _leave_one_out(self, sample: Sample) -> Array:
         raise NotImplementedError
 
-    def _receive(self, X: Any, rows: Array, weights: Array | None) -> None:
+    def _receive(self, X: Any, rows: Array, weights: Array | None) -> Sample | None:
         """Take the selector that the previous step of a pipeline sent with X."""
         self.selector_ = None
         if (tag := _handoff.read(X)) is None:
-            return
+            return None
         sent = tag.selector
         if not self._is_automatic():
             sent._warn_unused(
@@ -69,9 +69,12 @@ class BaseSmoother(IntervalMixin, BaseDensity):
             )
         else:
             sent._receipt.pending = False
-            self.selector_ = copy.copy(sent)
             if sent._weights_checksum is None and weights is not None:
                 self.selector_ = clone(sent)
+            else:
+                self.selector_ = copy.copy(sent)
+                return tag.sample
+        return None
 
     def _is_automatic(self) -> bool:
         return isinstance(self.bandwidth, str) and self.bandwidth == "auto"

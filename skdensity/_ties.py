@@ -62,7 +62,9 @@ def find_ties(column: Column) -> Ties:
     """Explain the ties of one feature."""
     column = _distinct(column)
     counts = column.counts
-    if column.total < 2:  # one row has nearly all the weight, which leaves no spread to weigh
+    if (
+        column.total < 2
+    ):  # one row has nearly all the weight, which leaves no spread to weigh
         return Ties(Column(column.values), column.total)
     # Relative weights sum to Kish's size, and so do their squares until rows merge.
     if counts is None or counts @ counts <= column.total * (1 + 1e-9):
@@ -72,7 +74,7 @@ def find_ties(column: Column) -> Ties:
 
     is_atom = _find_atoms(counts)
     rest = column[~is_atom] if is_atom.any() else column
-    step = _lattice_step(np.diff(column.values)) or _lattice_step(np.diff(rest.values))
+    step = _lattice_step(column.values) or _lattice_step(rest.values)
     size = _size(rest, step)
     aligned = step > 0
     if local_step := _graded_step(rest):
@@ -89,9 +91,7 @@ def find_ties(column: Column) -> Ties:
     )
 
 
-def effective_size(
-    total: float, tied: Any, one_step: Any, two_steps: Any
-) -> float:
+def effective_size(total: float, tied: Any, one_step: Any, two_steps: Any) -> float:
     """Number of independent rows, from the pairs that are 0, 1 and 2 steps apart.
 
     Rounding ties about as many pairs as it leaves one step apart. ``tied`` includes
@@ -116,37 +116,45 @@ def _size(column: Column, step: float) -> float:
 
 def _distinct(column: Column) -> Column:
     """Merge equal values, and values that differ by floating-point noise alone."""
-    gaps = np.diff(column.values)
-    tolerance = _noise_level(column, gaps) if len(gaps) else 0.0
-    apart = gaps > tolerance
-    if apart.all():
-        return column
-    return column.merge(np.flatnonzero(np.concatenate([[True], apart])))
+    if tolerance := _noise_level(column):
+        return column.merge(np.diff(column.values) > tolerance)
+    return column.distinct
 
 
-def _noise_level(column: Column, gaps: Array) -> float:
+def _noise_level(column: Column) -> float:
     """Size under which a gap is noise: many gaps lie below it, and none just above."""
-    n_apart = np.count_nonzero(gaps > 0)
-    last_bits = 64 * np.spacing(abs(column.median) + column.spread)
+
+    def is_void(gaps: Array, level: float) -> bool:
+        n_above = np.count_nonzero(gaps > level)
+        n_below = np.count_nonzero(gaps > 0) - n_above
+        return n_above - np.count_nonzero(gaps > 30 * level) < 0.01 * n_below
+
+    x, stride = column.values, 1 + len(column) // 2**13
+    probes = x[1::stride] - x[:-1:stride]
+    # Where most of many gaps are positive, a few of them show any noise that matters.
+    telling = np.count_nonzero(probes) > 2**11
+    gaps = None
     # The larger the level, the more must the groups look like copies, not clusters.
     for level, max_copies, min_groups in (
         (1e-5 * column.spread, 8, 2),
         (1e-9 * column.spread, np.inf, 5),
-        (last_bits, 64, 1),
+        (64 * np.spacing(abs(column.median) + column.spread), 64, 1),
     ):
-        n_above = np.count_nonzero(gaps > level)
-        n_below, n_groups = n_apart - n_above, n_above + 1
-        if 0 < n_below <= max_copies * n_groups and n_groups >= min_groups:
-            n_just_above = n_above - np.count_nonzero(gaps > 30 * level)
-            if n_just_above <= 0.01 * n_below:
+        if telling and not is_void(probes, level):
+            continue
+        gaps = np.diff(x) if gaps is None else gaps
+        if is_void(gaps, level):
+            n_groups = 1 + np.count_nonzero(gaps > level)
+            if min_groups <= n_groups >= np.count_nonzero(gaps) / max_copies:
                 return float(level)
     return 0.0
 
 
 def _find_atoms(counts: Array) -> Array:
     """Mark the few values that dwarf their neighbours and stand out among all others."""
-    total, padded = counts.sum(), np.pad(counts, 1)
+    total = counts.sum()
     if counts.max() >= (least := max(10, 0.01 * total)):
+        padded = np.pad(counts, 1)
         peaks = (counts >= least) & (counts >= 5 * np.maximum(padded[:-2], padded[2:]))
         largest = np.sort(counts)[::-1]
         for k in range(min(_MAX_ATOMS, len(counts) - 2), 0, -1):
@@ -158,14 +166,15 @@ def _find_atoms(counts: Array) -> Array:
     return np.zeros(len(counts), bool)
 
 
-def _lattice_step(gaps: Array) -> float:
+def _lattice_step(x: Array) -> float:
     """The step of which most small gaps are multiples, or 0.
 
     A few values off the lattice, such as an imputed mean, do not hide it.
     """
-    if len(gaps) == 1:
-        return float(gaps[0])
-    gaps = np.sort(gaps[:: 1 + len(gaps) // 4096])
+    if len(x) == 2:
+        return float(x[1] - x[0])
+    stride = 1 + len(x) // 4096
+    gaps = np.sort(x[1::stride] - x[:-1:stride])
     for guess in gaps[[len(gaps) // 2, len(gaps) // 4, len(gaps) // 10, 0]]:
         small = gaps[gaps <= 12.5 * guess]
         steps = small / guess
@@ -183,8 +192,9 @@ def _graded_step(column: Column) -> float:
     """
     if len(column) < 8:
         return 0.0
-    gaps, counts = np.diff(column.values), column.weights[1:-1]
-    shorter, longer = np.minimum(gaps[:-1], gaps[1:]), np.maximum(gaps[:-1], gaps[1:])
+    middle = np.arange(1, len(column) - 1, 1 + len(column) // 2**13)
+    gaps, counts = np.diff(column.values[middle + np.array([[-1], [0], [1]])], axis=0), column.weights[middle]
+    shorter, longer = gaps.min(axis=0), gaps.max(axis=0)
     even = longer < 1.8 * shorter  # true of 29% of the values of continuous data
     if counts @ even < 0.8 * counts.sum():
         return 0.0

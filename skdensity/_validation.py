@@ -49,7 +49,10 @@ def check_rows(estimator: Any, X: Any, *, reset: bool) -> Array:
         estimator, X, dtype=np.float64, reset=reset, ensure_all_finite=False
     )
     limit = MAX_VALUE if reset else np.finfo(float).max
-    if not -limit <= X.min() <= X.max() <= limit:
+    flat = X.ravel(order="K")
+    with np.errstate(over="ignore", invalid="ignore"):
+        ordinary = np.isfinite(flat @ flat)  # the quickest pass over the values
+    if not ordinary and not -limit <= X.min() <= X.max() <= limit:
         row, j = np.argwhere(~(np.abs(X) <= limit))[0]
         value = "NaN" if np.isnan(X[row, j]) else f"{X[row, j]:g}"
         raise ValueError(
@@ -152,7 +155,9 @@ def check_number(
 ) -> float:
     """Check that a parameter is a finite number in a range, without its ends if strict."""
     number = float(value) if isinstance(value, Real) else np.nan
-    if low < number < high or (not strict and number in (low, high) and np.isfinite(number)):
+    if low < number < high or (
+        not strict and number in (low, high) and np.isfinite(number)
+    ):
         return number
     opening, closing = "()" if strict else "[)" if high == np.inf else "[]"
     raise ValueError(

@@ -16,18 +16,3 @@ def as_counts(weights: Array) -> Array:
         return weights
     relative = weights / weights.max()
     return relative * (relative.sum() / (relative @ relative))
-
-
-def weighted_quantile(values: Array, q: Array | float, counts: Array | None) -> Array:
-    """Quantiles of sorted values, as `numpy.quantile` gives them on repeated rows."""
-    cumulative = None if counts is None else np.cumsum(counts)
-    total = len(values) if cumulative is None else cumulative[-1]
-    position = np.asarray(q) * (total - 1)
-    ranks = np.floor(position) + np.array([0, 1]).reshape((2,) + (1,) * position.ndim)
-    rows = (
-        ranks.astype(np.intp)
-        if cumulative is None
-        else cumulative.searchsorted(ranks + 0.5)
-    )
-    below, above = values.take(rows, mode="clip")
-    return below + (position - ranks[0]) * (above - below)

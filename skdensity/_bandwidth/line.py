@@ -52,6 +52,11 @@ class Line:
             peak * self.ties.size**-0.2 / 40, min(self.ties.step / self.unit, 16) / 4
         )
 
+    @cached_property
+    def plugin_spectrum(self) -> Spectrum:
+        """The spectrum for the plug-in rules; rounded values need finer cells."""
+        return self.spectrum(self.finest / (8 if self.ties.step else 1))
+
     def spectrum(self, step: float, widest: float = 0.0) -> Spectrum:
         """The spectrum on cells of ``step``, for kernels up to ``widest``."""
         return line_spectrum(
@@ -115,7 +120,7 @@ def select_kernel(line: Line, method: str, kernel: Kernel, max_iter: int) -> Sel
             )
         )
     log_h, n_iter = _gaussian(
-        line, method, line.spectrum(line.finest / (8 if line.ties.step else 2))
+        line, method, line.plugin_spectrum
     )
     h = min(exp(log_h), 2 * line.oversmoothed)
     return Selection(Bandwidth(np.array([h * line.unit * factor])), n_iter)
@@ -131,7 +136,7 @@ def select_width(line: Line, method: str, max_iter: int) -> Selection:
             else 2 * 1.349 * size ** (-1 / 3)
         )
         return Selection(Bandwidth(np.array([rest.scale * factor])))
-    spectrum = line.spectrum(line.finest / (8 if line.ties.step else 2))
+    spectrum = line.plugin_spectrum
     n_iter, converged = 1, True
     if method in {"iterative", "analytic"}:
         found = _paper(line, method, max_iter)

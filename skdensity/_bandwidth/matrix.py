@@ -31,9 +31,7 @@ def minimize_amise(spectrum: Spectrum, log_pilot: float, full: bool) -> Array:
     bias += 1e-5 * np.trace(bias) * np.eye(len(bias))
     x = (rows == columns) * exp(
         2
-        * plugin.best_bandwidth(
-            spectrum.log_roughness(2, log_pilot), spectrum.size, d
-        )
+        * plugin.best_bandwidth(spectrum.log_roughness(2, log_pilot), spectrum.size, d)
     )
     for _ in range(100):
         matrix = np.tensordot(x, basis, 1)

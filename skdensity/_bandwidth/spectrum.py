@@ -10,7 +10,7 @@ from functools import cached_property, reduce
 import numpy as np
 from scipy import fft
 
-from .._binning import cell_moments, spline_transform, spread
+from .._binning import linear_bins, spline_transform, spread
 from .._sample import Sample
 from .._support import Support
 from .._ties import Ties
@@ -137,13 +137,7 @@ def line_spectrum(
         n_cells = _MAX_LINE_CELLS
     # A grid that wraps keeps only the bound at its origin.
     origin = x[0] - lead if lead <= trail else x[-1] + trail
-    grid = np.zeros(n_cells)
-    # Cells lie between nodes here, so two moments give the linear binning.
-    for cells, (mass, moment) in cell_moments(
-        x, column.counts, origin + step / 2, step, 2
-    ):
-        np.add.at(grid, cells % n_cells, mass / 2 - moment)
-        np.add.at(grid, (cells + 1) % n_cells, mass / 2 + moment)
+    grid = linear_bins(x, column.counts, origin, step, n_cells)
     lattices = np.full((int(ties.step > 0), 1), ties.step / unit)
     return _transform(
         grid / column.total,

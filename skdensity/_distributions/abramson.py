@@ -21,12 +21,16 @@ class Abramson:
     log_typical: float
 
     @classmethod
-    def adapt(cls, pilot: KernelMixture, sensitivity: float) -> tuple[Self, KernelMixture]:
+    def adapt(
+        cls, pilot: KernelMixture, sensitivity: float
+    ) -> tuple[Self, KernelMixture]:
         """The rule for a pilot estimate, and that estimate with a scale for each row."""
         centers = pilot.centers
         log_pilot = pilot.log_pdf(centers.points)
         rule = cls(pilot, sensitivity, np.average(log_pilot, weights=centers.weights))
-        return rule, replace(pilot, centers=replace(centers, scales=rule._scales(log_pilot), column=None))
+        return rule, replace(
+            pilot, centers=replace(centers, scales=rule._scales(log_pilot), column=None)
+        )
 
     def scales(self, X: Array) -> Array:
         """The scale that a row would have at each point."""

@@ -18,7 +18,6 @@ from ..kernels import GAUSSIAN
 from .base import Distribution, draw_indices
 
 
-
 @dataclass(frozen=True, eq=False)
 class KernelMixture(Distribution):
     """The law of ``support.fold(point + kernel noise)``, for a point drawn by weight."""

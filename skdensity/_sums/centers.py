@@ -1,9 +1,9 @@
 """The terms of a kernel sum."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -11,6 +11,15 @@ from .._column import Column
 from .._scaling import Bandwidth
 from .._typing import Array
 from ..kernels import Kernel
+
+#: What a fast engine returns: it gives the sums at a slice of the queries, and bounds on
+#: their errors. Reading slice by slice keeps the work in cache.
+Reader = Callable[[slice], tuple[Array, Array]]
+
+
+def reader(value: Array, error: Array) -> Reader:
+    """The reader of sums that are computed already."""
+    return lambda rows: (value[rows], error[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +44,16 @@ class Centers:
     def __len__(self) -> int:
         return len(self.points)
 
-    def __getitem__(self, rows: Any) -> Self:
+    def __getitem__(self, rows: Array | slice) -> Self:
+        if isinstance(rows, slice):
+            points = self.points[rows]
+        else:  # several times faster than indexing
+            rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+            points = self.points.take(rows, axis=0)
         weights, scales = (
             a if a is None else a[rows] for a in (self.weights, self.scales)
         )
-        return type(self)(
-            self.points[rows], self.kernel, self.bandwidth, weights, scales
-        )
+        return type(self)(points, self.kernel, self.bandwidth, weights, scales)
 
     @property
     def n_features(self) -> int:
@@ -112,10 +124,7 @@ class Centers:
         return [self[rows] for rows in groups]
 
     def _merged(self) -> "Centers":
-        column = self.column or Column.sort(self.points[:, 0], self.weights)
-        apart = column.values[1:] != column.values[:-1]
-        if np.count_nonzero(apart) < 0.8 * len(apart):
-            column = column.merge(np.flatnonzero(np.concatenate([[True], apart])))
+        column = (self.column or Column.sort(self.points[:, 0], self.weights)).distinct
         return Centers(
             column.values[:, None], self.kernel, self.bandwidth, column.counts
         )

@@ -1,7 +1,7 @@
 """Picking an engine for a kernel sum, and holding it to the tolerance."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -9,7 +9,9 @@ from .._chunks import chunks
 from .._typing import Array
 from ..kernels import GAUSSIAN, Kernel
 from . import blocked, grid, line_grid, pruned, running, window
-from .centers import Centers
+from .centers import Centers, Reader, reader
+from .nearby import rows_near
+from .tree import Tree
 
 ALGORITHMS = ("auto", "blocked", "pruned", "grid", "running")
 # Up to this many pairs, every one is summed.
@@ -42,8 +44,8 @@ class KernelSum:
     engine: Engine
 
     @cached_property
-    def _tree(self) -> pruned.Tree:
-        return pruned.Tree(self.centers)
+    def _tree(self) -> Tree:
+        return Tree(self.centers)
 
     def with_tolerance(self, rtol: float) -> "KernelSum":
         """The same sum, and the same tree, at another tolerance."""
@@ -67,56 +69,78 @@ class KernelSum:
         """
         if self.is_exact(len(Q)) or not len(Q):
             return blocked.log_sum(self.centers, Q)
-        rtol = np.clip(self.engine.rtol / (1 + self.engine.rtol), 1e-16, 0.1)
-        if (found := self._estimate(Q, rtol)) is None:
+        rtol = min(max(self.engine.rtol / (1 + self.engine.rtol), 1e-16), 0.1)
+        if not (readers := self._estimate(Q, rtol)):
             return self._log_exact(Q, floor, rtol)
-        value, error = found
-        doubtful = []
-        for rows in chunks(len(Q)):
-            known = value[rows] if floor is None else value[rows] + np.exp(floor[rows])
-            doubtful.append(np.flatnonzero(error[rows] >= rtol * known) + rows.start)
-            np.log(value[rows].clip(1e-300, np.inf), out=value[rows])
+        out, doubtful = np.empty(len(Q)), []
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            for rows in chunks(len(Q), values=2**14):
+                parts = zip(*(read(rows) for read in readers), strict=True)
+                value, error = (reduce(np.add, part) for part in parts)
+                known = value
+                if floor is not None:
+                    value, known = np.maximum(value, 0), value + np.exp(floor[rows])
+                doubtful.append((error >= rtol * known).nonzero()[0] + rows.start)
+                np.log(value, out=out[rows])
         if len(redo := np.concatenate(doubtful)):
-            value[redo] = self._log_exact(
-                Q[redo], None if floor is None else floor[redo], rtol
-            )
-        return value
+            floor = None if floor is None else floor[redo]
+            out[redo] = self._log_tails(Q[redo], floor, rtol)
+        return out
 
-    def _estimate(self, Q: Array, rtol: float) -> tuple[Array, Array] | None:
-        """Sums and error bounds from a fast engine, if one is allowed and pays."""
+    def _estimate(self, Q: Array, rtol: float) -> list[Reader]:
+        """A reader for each band, if a fast engine is allowed and pays."""
         centers, algorithm = self.centers, self.engine.algorithm
         fast = fast_algorithm(centers.kernel, centers.n_features)
-        if fast is None or algorithm not in {"auto", fast} or rtol < _FINEST:
-            return None
         force = algorithm == fast
-        if len(Q) < 8 and not force:
-            return None
-        found = [self._estimate_band(band, Q, rtol, force) for band in centers.bands]
-        if len(found) == 1 or not any(found):
-            return found[0]
-        value, error = np.zeros(len(Q)), np.zeros(len(Q))
-        for band, part in zip(centers.bands, found, strict=True):
-            if part is None:
-                exact = KernelSum(band, Engine("pruned", rtol / 8, self.engine.n_jobs))
-                sums = np.exp(exact.log(Q))
-                part = sums, rtol / 8 * sums + 1e-300
-            value += part[0]
-            error += part[1]
-        return value, error
+        if (
+            fast is None
+            or rtol < _FINEST
+            or not (force or (algorithm == "auto" and len(Q) >= 8))
+        ):
+            return []
+        found = [_estimate_band(band, Q, rtol, force) for band in centers.bands]
+        if not any(found):
+            return []
 
-    @staticmethod
-    def _estimate_band(
-        band: Centers, Q: Array, rtol: float, force: bool
-    ) -> tuple[Array, Array] | None:
-        if band.n_features > 1:
-            return grid.estimate(band, Q, rtol, force)
-        if band.kernel == GAUSSIAN:
-            return line_grid.estimate(band, Q[:, 0], rtol, force)
-        return (
-            running.estimate(band, Q[:, 0], rtol)
-            if force or _windows_are_long(band, Q[:, 0])
-            else None
-        )
+        def exactly(band: Centers) -> Reader:
+            sums = np.exp(
+                KernelSum(band, Engine("pruned", rtol / 8, self.engine.n_jobs)).log(Q)
+            )
+            return reader(sums, rtol / 8 * sums + 1e-300)
+
+        return [
+            read or exactly(band)
+            for read, band in zip(found, centers.bands, strict=True)
+        ]
+
+    def _log_tails(self, Q: Array, floor: Array | None, rtol: float) -> Array:
+        """Exact sums at what a grid left over: if those are few, from the points nearby."""
+        centers = self.centers
+        if (
+            centers.n_features == 1
+            or centers.scales is not None
+            or len(Q) > len(centers) / 50
+        ):
+            return self._log_exact(Q, floor, rtol)
+        Z, out = centers.bandwidth.whiten(Q, centers.origin), np.empty(len(Q))
+        # The other points do not matter where the log sum is above this level. Where it
+        # is not, the result is a lower bound, which sets the level for a second pass.
+        level, rest = -12.0, np.arange(len(Q))
+        while len(rest) > 1:
+            drop = max(centers.log_ceiling - level - np.log(rtol / 2), 1)
+            rows = rows_near(centers.whitened, Z[rest], np.sqrt(2 * drop))
+            if not 0 < len(rows) < len(centers) / 2:
+                out[rest] = self._log_exact(
+                    Q[rest], None if floor is None else floor[rest], rtol
+                )
+                return out
+            out[rest] = KernelSum(
+                centers[rows], replace(self.engine, algorithm="pruned", rtol=rtol / 2)
+            ).log(Q[rest])
+            rest = rest[out[rest] < level]
+            level = max(out[rest].min(initial=0) - 1, 20 * level)
+        out[rest] = blocked.log_sum(centers, Q[rest])
+        return out
 
     def _log_exact(self, Q: Array, floor: Array | None, rtol: float) -> Array:
         centers = self.centers
@@ -129,30 +153,39 @@ class KernelSum:
             rows = order[block]
             q, total = Q[rows, 0], np.full(len(rows), -np.inf)
             for band in centers.bands:
-                part = window.log_sum(
-                    band, q, np.maximum(floor[rows], total), rtol / len(centers.bands)
-                )
+                known = np.maximum(floor[rows], total)
+                part = window.log_sum(band, q, known, rtol / len(centers.bands))
                 total = part if band is centers.bands[0] else np.logaddexp(total, part)
             out[rows] = total
         return out
 
     def cumulative(self, Q: Array) -> Array:
         """Weight at or below each query: for a diagonal bandwidth, or a Gaussian pair."""
-        centers = self.centers
-        if len(centers) * len(Q) > 2**14 and self.engine.algorithm != "blocked":
-            if centers.n_features == 1:
-                return np.sum(
-                    [_cumulative_1d(band, Q[:, 0]) for band in centers.bands], axis=0
+        centers, pairs = self.centers, len(self.centers) * len(Q)
+        if self.engine.algorithm != "blocked":
+            if centers.n_features == 1 and pairs > 2**14:
+                return reduce(
+                    np.add, (_cumulative_1d(band, Q[:, 0]) for band in centers.bands)
                 )
             if (
                 centers.n_features == 2
                 and centers.kernel == GAUSSIAN
-                and len(centers) * len(Q) > _SMALL
+                and pairs > _SMALL
             ):
-                return np.sum(
-                    [grid.cumulative(band, Q) for band in centers.bands], axis=0
+                return reduce(
+                    np.add, (grid.cumulative(band, Q) for band in centers.bands)
                 )
         return blocked.cumulative(centers, Q)
+
+
+def _estimate_band(band: Centers, Q: Array, rtol: float, force: bool) -> Reader | None:
+    if band.n_features > 1:
+        return grid.estimate(band, Q, rtol, force)
+    if band.kernel == GAUSSIAN:
+        return line_grid.estimate(band, Q[:, 0], rtol, force)
+    if force or _windows_are_long(band, Q[:, 0]):
+        return running.estimate(band, Q[:, 0], rtol)
+    return None
 
 
 def _windows_are_long(band: Centers, q: Array) -> bool:
@@ -173,7 +206,8 @@ def _cumulative_1d(band: Centers, q: Array) -> Array:
         found = running.estimate(band, q, 1e-9, integrate=True)
     if found is None:
         return window.cumulative(band, q)
-    value, error = found
+    parts = zip(*map(found, chunks(len(q))), strict=True)
+    value, error = map(np.concatenate, parts)
     if len(redo := np.flatnonzero(error > 1e-9 * band.total)):
         value[redo] = window.cumulative(band, q[redo])
     return value

@@ -63,24 +63,25 @@ def _images(
         j: blocked.mirrors(centers, support, j)[1:]
         for j in np.flatnonzero(support.bounded).tolist()
     }
-    drop = (
-        centers.log_ceiling
-        + np.log([len(c) + 1 for c in copies.values()]).sum()
-        - negligible
-    )
-    reach = centers.kernel.reach(drop.clip(0, None)) / centers.kernel.reach(1.0)
+    ceiling = centers.log_ceiling + np.log([len(c) + 1 for c in copies.values()]).sum()
+
+    def radius(level: Array, j: int) -> Array:
+        """How far beyond the points, along feature j, the sum can exceed a level."""
+        reach = centers.kernel.reach(np.maximum(ceiling - level, 0)) / centers.kernel.reach(1.0)
+        return reach * centers.extent(1.0)[j]
+
     images, owners = Q[:0], np.empty(0, np.intp)
     for j, mirrors in copies.items():
-        x, radius = centers.points[:, j], reach * centers.extent(1.0)[j]
+        x, low, high = centers.points[:, j], support.low[j], support.high[j]
         first, last, found = x.min(), x.max(), [(images, owners)]
-        to_bound = np.minimum(Q[:, j] - support.low[j], support.high[j] - Q[:, j])
-        overhang = max(support.low[j] - first, last - support.high[j], 0)
-        rows = np.flatnonzero(to_bound <= radius + overhang)
+        margin = radius(negligible.min(initial=np.inf), j) + max(low - first, last - high, 0)
+        rows = np.flatnonzero((Q[:, j] <= low + margin) | (Q[:, j] >= high - margin))
         sources, rows = np.vstack([Q[rows], images]), np.concatenate([rows, owners])
+        limit = radius(negligible[rows], j)
         for sign, source, target in mirrors:
             moved = target + sign * (sources[:, j] - source)
             kept = np.flatnonzero(
-                np.maximum(first - moved, moved - last) <= radius[rows]
+                np.maximum(first - moved, moved - last) <= limit
             )
             found.append((sources[kept], rows[kept]))
             found[-1][0][:, j] = moved[kept]

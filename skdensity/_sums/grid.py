@@ -13,7 +13,7 @@ from .._binning import gather, spline_transform, spread
 from .._scaling import Bandwidth
 from .._typing import Array
 from . import blocked
-from .centers import Centers
+from .centers import Centers, Reader, reader
 from .grid_design import ENVELOPE, designs_for, spline_filter
 from .grid_plan import MAX_CELLS, Patch, Planner, inside, trimmed_boxes
 
@@ -74,9 +74,7 @@ def _evaluate(band: Centers, patch: Patch, reach: float) -> tuple[Array, Array]:
     return value, factor * np.abs(envelope.take(nearest)) + noise
 
 
-def estimate(
-    band: Centers, Q: Array, rtol: float, force: bool
-) -> tuple[Array, Array] | None:
+def estimate(band: Centers, Q: Array, rtol: float, force: bool) -> Reader | None:
     """Sums and bounds on their errors; None if the pruned engine would be cheaper."""
     if not (designs := designs_for(band, rtol)):
         return None
@@ -94,7 +92,7 @@ def estimate(
     for patch in patches:
         value[patch.rows], error[patch.rows] = _evaluate(band, patch, reach)
     error += np.exp(band.log_ceiling - drop)
-    return value, error
+    return reader(value, error)
 
 
 def cumulative(band: Centers, Q: Array) -> Array:

@@ -13,7 +13,7 @@ from .grid_design import Design
 
 MAX_CELLS = 5 * 10**6
 # Nanoseconds for a cell, a tap of a spline, and a grid as such.
-_CELL, _TAP, _SETUP = 14, 1.1, 3e5
+_CELL, _TAP, _SETUP = 10, 1.1, 3e5
 # Nanoseconds in the pruned engine for a point of its tree, a query and a pair.
 _POINT, _QUERY, _PAIR = 100, 1200, 0.9
 _TRIMS = np.array([0, 0.0005, 0.002, 0.006, 0.02, 0.05, 0.1])
@@ -69,7 +69,7 @@ class Planner:
         low, high = trimmed_boxes(queries)
         hull = low.clip(*self.hull), high.clip(*self.hull)
         # A query left out is a scattered one, which costs the pruned engine most.
-        gain = inside(tested, low, high) @ direct - 2 * d * _TRIMS * m * 5 * _QUERY
+        gain = inside(tested, low, high) @ direct - 2 * d * _TRIMS * m * 10 * _QUERY
         gain += _POINT * len(band) * (rows is None)
         n_points = inside(points, low - self.reach, high + self.reach).mean(
             axis=1
@@ -80,12 +80,13 @@ class Planner:
             0
         ]
         cells = (lengths / cell[..., None] + order[..., None]).prod(axis=-1)
-        net = (
-            gain
-            - _SETUP
-            - _CELL * cells * (2 + passes) / 3
-            - _TAP * order**d * (passes * n_points + m)
-        )
+        per_cell = _CELL * (
+            1 + np.minimum(cells / 10**6, 1.5)
+        )  # more once out of cache
+        taps = order**d * (passes * n_points + m)
+        cost = _SETUP + per_cell * cells * (2 + passes) / 3 + _TAP * taps
+        # A near tie goes to the pruned engine, which has threads and needs less memory.
+        net = gain - 1.5 * cost
         precise = np.abs(hull).max(axis=(0, 2)) < self.furthest
         net[(cells > MAX_CELLS) | ~precise] = -np.inf
         design, box = np.unravel_index(np.argmax(net), net.shape)

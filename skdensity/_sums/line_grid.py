@@ -11,10 +11,9 @@ import numpy as np
 from scipy import fft
 
 from .._binning import cell_moments
-from .._chunks import chunks
 from .._typing import Array
 from . import window
-from .centers import Centers
+from .centers import Centers, Reader
 
 _REACH = 9.5  # in bandwidths; a kernel is 3e-20 of its peak there
 _MAX_CELLS = 2**20
@@ -38,26 +37,27 @@ class _Layout:
         """The cells of a stretch that answer queries."""
         return slice(self.offsets[k] + self.pad, self.offsets[k + 1] - self.pad)
 
-    def evaluate(self, table: Array, errors: Array, q: Array) -> tuple[Array, Array]:
-        """Read the polynomial and the error bound of each query's cell."""
-        value, error = np.empty(len(q)), np.empty(len(q))
-        last = np.diff(self.offsets) - 1.0
-        for rows in chunks(len(q), values=2**14):
-            k = self.origins[1:].searchsorted(q[rows]) if len(last) > 1 else 0
+    def reader(self, table: Array, errors: Array, q: Array) -> Reader:
+        """Evaluate the polynomial, and look up the error bound, of each query's cell."""
+        last, several = np.diff(self.offsets) - 1.0, len(self.origins) > 1
+
+        def read(rows: slice) -> tuple[Array, Array]:
+            k = self.origins[1:].searchsorted(q[rows]) if several else 0
             with np.errstate(over="ignore"):
                 s = q[rows] - self.origins[k]
-                s /= self.step
+                s *= 1 / self.step
             middle = np.rint(s.clip(0, last[k], out=s))
             s -= middle
             cell = middle.astype(np.intp)
-            if len(last) > 1:
+            if several:
                 cell += self.offsets[k]
-            total = table[-1].take(cell, out=value[rows], mode="wrap")
+            value = table[-1].take(cell)
             for coefficient in table[-2::-1]:
-                total *= s
-                total += coefficient.take(cell)
-            errors.take(cell, out=error[rows], mode="wrap")
-        return value, error
+                value *= s
+                value += coefficient.take(cell)
+            return value, errors.take(cell)
+
+        return read
 
 
 def _lay_out(band: Centers, q: Array, cell: float, force: bool) -> _Layout | None:
@@ -169,18 +169,16 @@ def _tabulate(band: Centers, layout: _Layout, tolerance: float) -> tuple[Array, 
     return tables[:4], errors
 
 
-def estimate(
-    band: Centers, q: Array, rtol: float, force: bool
-) -> tuple[Array, Array] | None:
+def estimate(band: Centers, q: Array, rtol: float, force: bool) -> Reader | None:
     """Sums and bounds on their errors; None if windows would be cheaper."""
     tolerance = min(rtol / 20, 1e-5)
     layout = _lay_out(band, q, (tolerance / _ERROR) ** 0.25, force)
     if layout is None:
         return None
-    return layout.evaluate(*_tabulate(band, layout, tolerance), q)
+    return layout.reader(*_tabulate(band, layout, tolerance), q)
 
 
-def cumulative(band: Centers, q: Array) -> tuple[Array, Array] | None:
+def cumulative(band: Centers, q: Array) -> Reader | None:
     """Weight at or below each query, and an error that is finite where it is known."""
     tolerance = 1e-8
     layout = _lay_out(band, q, (tolerance / _ERROR) ** 0.25, False)
@@ -198,4 +196,4 @@ def cumulative(band: Centers, q: Array) -> tuple[Array, Array] | None:
         cells = layout.cells(k)
         table[0, cells] = before + np.cumsum((right - left)[cells]) - right[cells]
         errors[cells] = 0
-    return layout.evaluate(table, errors, q)
+    return layout.reader(table, errors, q)

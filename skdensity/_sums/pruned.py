@@ -1,224 +1,110 @@
-"""The exact engine for several features: skip the leaves too far away to matter."""
+"""The exact engine for several features: skip the leaves too far away to matter.
 
-from dataclasses import dataclass
-from functools import cache, cached_property
+Queries are grouped in blocks. Bounds over a whole block shortlist the leaves; where its
+queries differ much, bounds at each of them shorten the list.
+"""
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
-from threadpoolctl import ThreadpoolController
 
 from .._chunks import chunks
+from .._threads import thread_map
 from .._typing import Array
 from ..kernels import GAUSSIAN
 from . import blocked
-from .centers import Centers
+from .tree import Tree, split
 
-_EPS = np.finfo(float).eps
-_threadpools = cache(ThreadpoolController)
-
-
-def split(Z: Array, size: int) -> Array:
-    """Row numbers of the leaves of a k-d tree, shape (leaves, at most ``size``).
-
-    All leaves have the same size, for which a few rows appear twice.
-    """
-    n = len(Z)
-    depth = max(0, int(np.ceil(np.log2(n / size))))
-    index = (np.arange(-(-n // 2**depth) * 2**depth) % n)[None]
-    flat = Z.T.ravel()
-    for _ in range(depth):
-        nodes, length = index.shape
-        probes = Z.T.take(index[:, :: 1 + length // 24].T, axis=1)
-        widest = (probes.max(axis=1) - probes.min(axis=1)).argmax(axis=0)
-        order = flat.take(index + n * widest[:, None]).argpartition(length // 2, axis=1)
-        order += length * np.arange(nodes)[:, None]
-        index = index.take(order).reshape(2 * nodes, -1)
-    return index
+_BATCH = 3 * 2**15  # terms at a time
 
 
-@dataclass(frozen=True, eq=False)
-class Tree:
-    """Centers grouped in leaves. Per-row arrays are (leaves, size)."""
-
-    centers: Centers
-
-    @cached_property
-    def rows(self) -> Array:
-        """Row numbers in each leaf."""
-        return split(self.centers.whitened, 64)
-
-    @cached_property
-    def points(self) -> Array:
-        """Whitened points, of shape (d, leaves, size)."""
-        return self.centers.whitened.T.take(self.rows, axis=1)
-
-    @cached_property
-    def leaves(self) -> Centers:
-        """The centers in leaf order; a row that appears twice has half its weight."""
-        rows, centers = self.rows.ravel(), self.centers
-        weights = 1 / np.bincount(rows)[rows]
-        if centers.weights is not None:
-            weights *= centers.weights[rows]
-        scales = None if centers.scales is None else centers.scales[rows]
-        return Centers(
-            centers.points.take(rows, axis=0),
-            centers.kernel,
-            centers.bandwidth,
-            weights,
-            scales,
-        )
-
-    @cached_property
-    def log_heights(self) -> Array:
-        """Log of each term at its own point."""
-        log_peak = self.centers.n_features * self.centers.kernel.log_pdf(0.0)
-        return (self.leaves.log_heights + log_peak).reshape(self.rows.shape)
-
-    @cached_property
-    def log_height(self) -> Array:
-        """Log of the sum of the peaks in each leaf."""
-        return blocked.log_sum_exp(self.log_heights.copy())
-
-    @cached_property
-    def scale_range(self) -> tuple[Array, Array]:
-        """Smallest and largest scale in each leaf."""
-        if self.centers.scales is None:
-            return np.ones(len(self.rows)), np.ones(len(self.rows))
-        scales = self.centers.scales[self.rows]
-        return scales.min(axis=1), scales.max(axis=1)
-
-    @cached_property
-    def boxes(self) -> tuple[Array, Array]:
-        """Lower and upper corners, of shape (d, leaves), padded for rounding."""
-        slack = 4 * _EPS * np.abs(self.points).max(axis=2).sum(axis=0)
-        return self.points.min(axis=2) - slack, self.points.max(axis=2) + slack
-
-    @cached_property
-    def balls(self) -> tuple[Array, Array, Array, Array]:
-        """Mean (d, leaves), its squared norm, radius, and mean squared radius."""
-        shares = np.exp(self.log_heights - self.log_height[:, None])
-        mean = np.einsum("dls,ls->dl", self.points, shares)
-        offsets = self.points - mean[:, :, None]
-        squares = np.einsum("dls,dls->ls", offsets, offsets)
-        norms = (mean**2).sum(axis=0)
-        slack = 64 * _EPS * norms
-        radius = np.sqrt(squares.max(axis=1)) + np.sqrt(slack)
-        return mean, norms, radius, np.einsum("ls,ls->l", squares, shares) + slack
-
-    @cached_property
-    def factors(self) -> Array:
-        """Rows whose product with ``[z, |z|**2, 1, shift]`` is a shifted Gaussian log term."""
-        precision = (
-            1.0 if self.centers.scales is None else self.centers.scales[self.rows] ** -2
-        )
-        d = len(self.points)
-        out = np.empty((*self.rows.shape, d + 3))
-        out[..., :d] = np.moveaxis(self.points * precision, 0, -1)
-        out[..., d] = -0.5 * precision
-        out[..., d + 1] = self.log_heights - 0.5 * precision * np.einsum(
-            "dls,dls->ls", self.points, self.points
-        )
-        out[..., d + 2] = -1
-        return out
-
-    def ball_bounds(
-        self, Z: Array, radius: float, leaves: Array | slice
-    ) -> tuple[Array, Array]:
-        """Bounds (m, leaves) on each leaf's log sum of Gaussians within ``radius`` of Z.
-
-        The lower one is Jensen's inequality, which stays tight in any dimension.
-        """
-        mean, norms, radii, mean_square = self.balls
-        narrow, wide = self.scale_range
-        squares = (-2 * Z) @ mean[:, leaves]
-        squares += norms[leaves]
-        squares += np.einsum("md,md->m", Z, Z)[:, None]
-        distance = np.sqrt(np.abs(squares))
-        if radius:
-            squares = (distance + radius) ** 2
-        squares += mean_square[leaves]
-        gap = (distance - (radii[leaves] + radius)).clip(0, np.inf)
-        height = self.log_height[leaves]
-        return height - squares * (0.5 / narrow[leaves] ** 2), height - gap**2 * (
-            0.5 / wide[leaves] ** 2
-        )
-
-    def box_bounds(
-        self, low: Array, high: Array, leaves: Array | slice
-    ) -> tuple[Array, Array]:
-        """Bounds (m, leaves) on each leaf's log sum over m boxes, for any kernel."""
-        kernel, (narrow, wide) = self.centers.kernel, self.scale_range
-        slack = (
-            4 * _EPS * np.maximum(np.abs(low), np.abs(high)).sum(axis=1, keepdims=True)
-        )
-        lower = upper = self.log_height[leaves] - len(self.points) * kernel.log_pdf(0.0)
-        for a, b, start, stop in zip(
-            (low - slack).T, (high + slack).T, *self.boxes, strict=True
-        ):
-            gap = np.maximum(start[leaves] - b[:, None], a[:, None] - stop[leaves])
-            span = np.maximum(stop[leaves] - a[:, None], b[:, None] - start[leaves])
-            lower = lower + kernel.log_pdf(span / narrow[leaves])
-            upper = upper + kernel.log_pdf(gap.clip(0, np.inf) / wide[leaves])
-        return lower, upper
+def _needed(log_shares: Array, rtol: float) -> Array:
+    """Mask (..., leaves) without the leaves whose shares add up to less than ``rtol``."""
+    shares = np.exp(log_shares.clip(-100, 0))
+    ascending = np.sort(shares)
+    ascending[ascending.cumsum(axis=-1) < rtol] = np.inf
+    return shares >= ascending.min(axis=-1, keepdims=True)
 
 
-def _needed(
+def _refine(
     lower: Array, upper: Array, floor: Array, rtol: float
 ) -> tuple[Array, Array]:
-    """The leaves to keep so that no query loses ``rtol``, and each query's lower bound."""
-    best = np.maximum(lower.max(axis=1), floor)
-    log_share = (upper - np.maximum(best, -1e300)[:, None]).max(axis=0)
-    relevant = np.flatnonzero(log_share > np.log(rtol / 2 / len(log_share)))
-    order = relevant[np.argsort(log_share[relevant])]
-    dropped = np.cumsum(np.exp(log_share[order].clip(None, 0))).searchsorted(rtol / 2)
-    return order[dropped:], best
+    """From bounds (m, leaves): the leaves that some query needs, and each one's lower bound."""
+    known = np.maximum(lower.max(axis=1), floor).clip(-1e300, np.inf)
+    return _needed((upper - known[:, None]).max(axis=0), rtol), known
 
 
-def _gaussian_block(tree: Tree, Z: Array, floor: Array, rtol: float) -> Array:
-    """Log sums at nearby queries, as matrix products."""
-    leaves = np.arange(len(tree.rows))
-    if len(Z) > 1:
-        middle = Z.mean(axis=0, keepdims=True)
-        radius = np.sqrt(((Z - middle) ** 2).sum(axis=1).max())
-        leaves = _needed(
-            *tree.ball_bounds(middle, radius, slice(None)), floor.min(), rtol / 8
-        )[0]
-        if not len(leaves):
-            return np.full(len(Z), -np.inf)
-    lower, upper = tree.ball_bounds(Z, 0.0, leaves)
-    kept, shift = _needed(lower, upper, floor, rtol / 2)
-    leaves = leaves[kept]
-    # The lower bound serves as the shift of the exponents unless they could overflow.
-    safe = (upper.max(axis=1) - shift).max() < 600
-    queries = np.vstack(
-        [Z.T, np.einsum("md,md->m", Z, Z), np.ones(len(Z)), shift * safe]
-    )
-    total, ones = (
-        np.full(len(Z), 0.0 if safe else -np.inf),
-        np.ones(blocked.BLOCK // len(Z) + 64),
-    )
-    for batch in chunks(len(leaves), len(Z) * tree.rows.shape[1], blocked.BLOCK):
-        terms = tree.factors[leaves[batch]].reshape(-1, len(queries)) @ queries
-        if safe:
+def _matrix_products(
+    tree: Tree, Z: Array, leaves: Array, shift: Array, clip: bool
+) -> Array:
+    """Gaussian log sums over some leaves. A shift of NaN is found from the terms."""
+    size, unknown = tree.rows.shape[1], np.isnan(shift).nonzero()[0]
+    queries = np.empty((Z.shape[1] + 3, len(Z)))
+    queries[:-3], queries[-2], queries[-1] = Z.T, 1, shift
+    queries[-3] = np.einsum("md,md->m", Z, Z)
+
+    def factors(batch: slice) -> Array:
+        return tree.factors.take(leaves[batch], axis=0).reshape(-1, len(queries))
+
+    batches = list(chunks(len(leaves), len(Z) * size, _BATCH))
+    if len(unknown):
+        queries[-1, unknown] = 0
+        tops = [
+            (queries.T[unknown] @ factors(batch).T).max(axis=1) for batch in batches
+        ]
+        queries[-1, unknown] = np.max(tops, axis=0)
+    total, ones = np.full(len(Z), 1e-300), np.ones(batches[0].stop * size)
+    buffer = np.empty((len(ones), len(Z)))
+    for batch in batches:
+        length = (batch.stop - batch.start) * size
+        terms = np.matmul(factors(batch), queries, out=buffer[:length])
+        if clip or len(unknown):
             terms.clip(blocked.UNDERFLOW, 700, out=terms)
-            total += ones[: len(terms)] @ np.exp(terms, out=terms)
-        else:
-            total = np.logaddexp(total, blocked.log_sum_exp(terms, axis=0))
-    return np.log(total + 1e-300) + shift if safe else total
+        total += ones[:length] @ np.exp(terms, out=terms)
+    return np.log(total) + queries[-1]
 
 
-def _general_block(tree: Tree, Q: Array, Z: Array, floor: Array, rtol: float) -> Array:
-    """Log sums for any kernel and any query, from differences."""
-    box = Z.min(axis=0, keepdims=True), Z.max(axis=0, keepdims=True)
-    leaves = _needed(*tree.box_bounds(*box, slice(None)), floor.min(), rtol / 8)[0]
-    if len(leaves) > 1:
-        leaves = leaves[_needed(*tree.box_bounds(Z, Z, leaves), floor, rtol / 2)[0]]
-    if not len(leaves):
-        return np.full(len(Z), -np.inf)
-    size = tree.rows.shape[1]
-    return blocked.log_sum(
-        tree.leaves[(leaves[:, None] * size + np.arange(size)).ravel()], Q
-    )
+def _gaussian_blocks(tree: Tree, Z: Array, floor: Array, rtol: float) -> Array:
+    """Log sums at blocks (B, m, d) of queries, with the squared distances expanded."""
+    middle = Z.mean(axis=1)
+    radius = np.sqrt(((Z - middle[:, None]) ** 2).sum(axis=2).max(axis=1))
+    lower, upper = tree.ball_bounds(middle, radius, slice(None))
+    if (
+        Z.shape[2] < 6 and Z.shape[1] > 1
+    ):  # with few features, boxes fit better than balls
+        upper = np.minimum(
+            upper, tree.box_bounds(Z.min(axis=1), Z.max(axis=1), slice(None))[1]
+        )
+    known = np.maximum(blocked.log_sum_exp(lower.copy()), floor.min(axis=1))
+    needed = _needed(upper - known[:, None], rtol / 2)
+    slack = upper.max(axis=1) - known
+    deep = (needed & (lower < known[:, None] - 250)).any(axis=1)
+
+    out = np.full(floor.shape, -np.inf)
+    for k, block in enumerate(Z):
+        leaves, shift, clip = needed[k].nonzero()[0], known[k : k + 1], deep[k]
+        if slack[k] > 25 and len(leaves):
+            low, high = tree.ball_bounds(block, None, leaves)
+            kept, shift = _refine(low, high, floor[k], rtol / 2)
+            leaves, clip = leaves[kept], (low.min(axis=1) < shift - 250).any()
+            # The lower bound shifts the exponents, unless they could overflow with it.
+            shift[high.max(axis=1) > shift + 600] = np.nan
+        if len(leaves):
+            out[k] = _matrix_products(tree, block, leaves, shift, clip)
+    return out
+
+
+def _general_blocks(tree: Tree, Q: Array, Z: Array, floor: Array, rtol: float) -> Array:
+    """Log sums at blocks (B, m, d) for any kernel and any query, from differences."""
+    lower, upper = tree.box_bounds(Z.min(axis=1), Z.max(axis=1), slice(None))
+    known = np.maximum(lower.max(axis=1), floor.min(axis=1)).clip(-1e300, np.inf)
+    out, size = np.full(floor.shape, -np.inf), tree.rows.shape[1]
+    for k, needed in enumerate(_needed(upper - known[:, None], rtol / 2)):
+        if len(leaves := needed.nonzero()[0]) > 1:
+            leaves = leaves[
+                _refine(*tree.box_bounds(Z[k], Z[k], leaves), floor[k], rtol / 2)[0]
+            ]
+        rows = (leaves[:, None] * size + np.arange(size)).ravel()
+        out[k] = blocked.log_sum(tree.leaves[rows], Q[k])
+    return out
 
 
 def log_sum(
@@ -228,33 +114,21 @@ def log_sum(
     centers = tree.centers
     Z = centers.bandwidth.whiten(Q, centers.origin)
     # Expanding the square cancels digits in proportion to the squared norm.
-    rounding = np.einsum("md,md->m", Z, Z) * (8 * _EPS / centers.scale_range[0] ** 2)
+    rounding = np.einsum("md,md->m", Z, Z) * (2e-15 / centers.scale_range[0] ** 2)
     expand = (rounding < rtol / 8) & (centers.kernel == GAUSSIAN)
-    size = 128 if centers.n_features < 16 else 256
-    blocks = [
-        block
-        for rows in (np.flatnonzero(expand), np.flatnonzero(~expand))
-        if len(rows)
-        for block in rows[split(Z[rows], size)]
-    ]
+    # Blocks go in shares, so that threads spend little time in the interpreter.
+    shares = []
+    for rows in filter(len, (expand.nonzero()[0], (~expand).nonzero()[0])):
+        blocks = rows[split(Z[rows], 128 if centers.n_features < 6 else 256)]
+        per_share = min(1 + len(blocks) // 32, 1 + 2**16 // len(tree.rows))
+        shares += [blocks[part] for part in chunks(len(blocks), values=per_share)]
 
-    def evaluate(share: list[Array]) -> list[Array]:
-        return [
-            _gaussian_block(tree, Z[rows], floor[rows], rtol)
-            if expand[rows[0]]
-            else _general_block(tree, Q[rows], Z[rows], floor[rows], rtol)
-            for rows in share
-        ]
+    def evaluate(rows: Array) -> Array:
+        if expand[rows[0, 0]]:
+            return _gaussian_blocks(tree, Z[rows], floor[rows], 0.85 * rtol)
+        return _general_blocks(tree, Q[rows], Z[rows], floor[rows], rtol)
 
-    results = evaluate(blocks[:1])  # builds the tree, before any thread needs it
-    if len(blocks) > 1:
-        shares = [blocks[1:][part] for part in chunks(len(blocks) - 1, values=4)]
-        with _threadpools().limit(limits=1, user_api="blas"):
-            parallel = Parallel(
-                min(effective_n_jobs(n_jobs), len(shares)), require="sharedmem"
-            )
-            for share in parallel(delayed(evaluate)(share) for share in shares):
-                results += share
     out = np.empty(len(Q))
-    out[np.concatenate(blocks)] = np.concatenate(results)
+    for rows, sums in zip(shares, thread_map(evaluate, shares, n_jobs), strict=True):
+        out[rows] = sums
     return out

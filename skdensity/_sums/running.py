@@ -14,7 +14,7 @@ from scipy.linalg.lapack import dtbtrs
 from .._chunks import chunks
 from .._typing import Array
 from ..kernels import CompactKernel
-from .centers import Centers
+from .centers import Centers, Reader, reader
 
 _EPS = np.finfo(float).eps
 _FAR = 1e9  # in radii; beyond, local coordinates have too few digits
@@ -22,7 +22,7 @@ _FAR = 1e9  # in radii; beyond, local coordinates have too few digits
 
 def estimate(
     band: Centers, q: Array, rtol: float, *, integrate: bool = False
-) -> tuple[Array, Array]:
+) -> Reader:
     """Sums, or the weight at or below each query, and bounds on their errors."""
     order = np.argsort(q)
     value, error = np.empty(len(q)), np.empty(len(q))
@@ -34,7 +34,7 @@ def estimate(
             )
         else:
             value[rows], error[rows] = _exponential(band, q[rows], rtol, integrate)
-    return value, error
+    return reader(value, error)
 
 
 def _near(band: Centers, q: Array, reach: float) -> tuple[Centers, float]:

@@ -46,8 +46,10 @@ def _offsets(
 
 def _log_terms(band: Centers, u: Array, points: Array) -> Array:
     terms = band.kernel.log_pdf(u)
-    if band.log_heights is not None:
-        terms += band.log_heights.take(points)
+    if band.weights is not None:
+        terms += np.log(band.weights.take(points))
+    if band.scales is not None:
+        terms -= np.log(band.scales.take(points))
     return terms
 
 

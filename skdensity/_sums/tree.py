@@ -1,0 +1,159 @@
+"""Centers grouped in the leaves of a k-d tree, with bounds on each leaf's sum."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._typing import Array
+from . import blocked
+from .centers import Centers
+
+_EPS = np.finfo(float).eps
+
+
+def split(Z: Array, size: int) -> Array:
+    """Row numbers of the leaves of a k-d tree, shape (leaves, at most ``size``).
+
+    All leaves have the same size, for which a few rows appear twice.
+    """
+    n = len(Z)
+    depth = max(0, int(np.ceil(np.log2(n / size))))
+    index = (np.arange(-(-n // 2**depth) * 2**depth) % n)[None]
+    flat = Z.T.ravel()
+    for _ in range(depth):
+        nodes, length = index.shape
+        probes = Z.T.take(index[:, :: 1 + length // 24].T, axis=1)
+        widest = (probes.max(axis=1) - probes.min(axis=1)).argmax(axis=0)
+        order = flat.take(index + n * widest[:, None]).argpartition(length // 2, axis=1)
+        order += length * np.arange(nodes)[:, None]
+        index = index.take(order).reshape(2 * nodes, -1)
+    return index
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Centers grouped in leaves. Per-row arrays are (leaves, size)."""
+
+    centers: Centers
+
+    @cached_property
+    def rows(self) -> Array:
+        """Row numbers in each leaf."""
+        return split(self.centers.whitened, 64)
+
+    @cached_property
+    def points(self) -> Array:
+        """Whitened points, of shape (d, leaves, size)."""
+        return self.centers.whitened.T.take(self.rows, axis=1)
+
+    @cached_property
+    def leaves(self) -> Centers:
+        """The centers in leaf order; a row that appears twice has half its weight."""
+        rows, centers = self.rows.ravel(), self.centers
+        weights = 1 / np.bincount(rows)[rows]
+        if centers.weights is not None:
+            weights *= centers.weights[rows]
+        scales = None if centers.scales is None else centers.scales[rows]
+        return Centers(
+            centers.points.take(rows, axis=0),
+            centers.kernel,
+            centers.bandwidth,
+            weights,
+            scales,
+        )
+
+    @cached_property
+    def log_heights(self) -> Array:
+        """Log of each term at its own point."""
+        log_peak = self.centers.n_features * self.centers.kernel.log_pdf(0.0)
+        return (self.leaves.log_heights + log_peak).reshape(self.rows.shape)
+
+    @cached_property
+    def log_height(self) -> Array:
+        """Log of the sum of the peaks in each leaf."""
+        return blocked.log_sum_exp(self.log_heights.copy())
+
+    @cached_property
+    def scale_range(self) -> tuple[Array, Array]:
+        """Smallest and largest scale in each leaf."""
+        if self.centers.scales is None:
+            return np.ones(len(self.rows)), np.ones(len(self.rows))
+        scales = self.centers.scales[self.rows]
+        return scales.min(axis=1), scales.max(axis=1)
+
+    @cached_property
+    def boxes(self) -> tuple[Array, Array]:
+        """Lower and upper corners, of shape (d, leaves), padded for rounding."""
+        slack = 4 * _EPS * np.abs(self.points).max(axis=2).sum(axis=0)
+        return self.points.min(axis=2) - slack, self.points.max(axis=2) + slack
+
+    @cached_property
+    def balls(self) -> tuple[Array, Array, Array, Array]:
+        """Mean (d, leaves), its squared norm, radius, and mean squared radius."""
+        shares = np.exp(self.log_heights - self.log_height[:, None])
+        mean = np.einsum("dls,ls->dl", self.points, shares)
+        offsets = self.points - mean[:, :, None]
+        squares = np.einsum("dls,dls->ls", offsets, offsets)
+        norms = (mean**2).sum(axis=0)
+        slack = 64 * _EPS * norms
+        radius = np.sqrt(squares.max(axis=1)) + np.sqrt(slack)
+        return mean, norms, radius, np.einsum("ls,ls->l", squares, shares) + slack
+
+    @cached_property
+    def factors(self) -> Array:
+        """Rows whose product with ``[z, |z|**2, 1, shift]`` is a shifted Gaussian log term."""
+        precision = (
+            1.0 if self.centers.scales is None else self.centers.scales[self.rows] ** -2
+        )
+        d = len(self.points)
+        out = np.empty((*self.rows.shape, d + 3))
+        out[..., :d] = np.moveaxis(self.points * precision, 0, -1)
+        out[..., d] = -0.5 * precision
+        out[..., d + 1] = self.log_heights - 0.5 * precision * np.einsum(
+            "dls,dls->ls", self.points, self.points
+        )
+        out[..., d + 2] = -1
+        return out
+
+    def ball_bounds(
+        self, Z: Array, radius: Array | None, leaves: Array | slice
+    ) -> tuple[Array, Array]:
+        """Bounds (m, leaves) on each leaf's log sum of Gaussians within ``radius`` of Z.
+
+        The lower one is Jensen's inequality, which stays tight in any dimension.
+        """
+        mean, norms, radii, mean_square = self.balls
+        narrow, wide = self.scale_range
+        squares = (-2 * Z) @ mean[:, leaves]
+        squares += norms[leaves]
+        squares += np.einsum("md,md->m", Z, Z)[:, None]
+        distance = np.sqrt(np.abs(squares))
+        gap = distance - radii[leaves]
+        if radius is not None:
+            squares = (distance + radius[:, None]) ** 2
+            gap -= radius[:, None]
+        squares += mean_square[leaves]
+        gap.clip(0, np.inf, out=gap)
+        height = self.log_height[leaves]
+        return height - squares * (0.5 / narrow[leaves] ** 2), height - gap**2 * (
+            0.5 / wide[leaves] ** 2
+        )
+
+    def box_bounds(
+        self, low: Array, high: Array, leaves: Array | slice
+    ) -> tuple[Array, Array]:
+        """Bounds (m, leaves) on each leaf's log sum over m boxes, for any kernel."""
+        kernel, (narrow, wide) = self.centers.kernel, self.scale_range
+        slack = (
+            4 * _EPS * np.maximum(np.abs(low), np.abs(high)).sum(axis=1, keepdims=True)
+        )
+        lower = upper = self.log_height[leaves] - len(self.points) * kernel.log_pdf(0.0)
+        for a, b, start, stop in zip(
+            (low - slack).T, (high + slack).T, *self.boxes, strict=True
+        ):
+            gap = np.maximum(start[leaves] - b[:, None], a[:, None] - stop[leaves])
+            span = np.maximum(stop[leaves] - a[:, None], b[:, None] - start[leaves])
+            lower = lower + kernel.log_pdf(span / narrow[leaves])
+            upper = upper + kernel.log_pdf(gap.clip(0, np.inf) / wide[leaves])
+        return lower, upper
