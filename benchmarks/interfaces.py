@@ -43,15 +43,32 @@ def draw(n, d, seed):
 
 def arguments(Q):
     m, d = Q.shape
-    calls = dict.fromkeys(["score_samples", "score", "density_interval", "transform", "predict", "predict_proba"], (Q,))
-    calls |= {"cdf": (Q if d < 10 else Q[:100],), "sample": (m,), "hdr_level": (0.9,), "loo_score_samples": ()}
+    calls = dict.fromkeys(
+        [
+            "score_samples",
+            "score",
+            "density_interval",
+            "transform",
+            "predict",
+            "predict_proba",
+        ],
+        (Q,),
+    )
+    calls |= {
+        "cdf": (Q if d < 10 else Q[:100],),
+        "sample": (m,),
+        "hdr_level": (0.9,),
+        "loo_score_samples": (),
+    }
     if d == 1:
         return calls | {"ppf": (np.random.default_rng(0).random(m),)}
     return calls | {"marginal": (0,), "conditional": ({0: Q[0, 0]},)}
 
 
 def fit_and_use(estimator, X, y, Q):
-    method = next(m for m in ("score_samples", "predict", "transform") if hasattr(estimator, m))
+    method = next(
+        m for m in ("score_samples", "predict", "transform") if hasattr(estimator, m)
+    )
     return getattr(estimator.fit(X, y), method)(Q)
 
 
@@ -64,22 +81,35 @@ def measure(estimator, n, d):
     times = {"fit": seconds(partial(estimator.fit, X, y), 0.3)}
     for name, given in arguments(Q).items():
         skipped = (name == "score" and hasattr(estimator, "classes_")) or (
-            too_large and name in {"loo_score_samples", "hdr_level"} and not isinstance(estimator, sk.HistogramDensity)
+            too_large
+            and name in {"loo_score_samples", "hdr_level"}
+            and not isinstance(estimator, sk.HistogramDensity)
         )
         if hasattr(estimator, name) and not skipped:
             times[name] = seconds(partial(getattr(estimator, name), *given), 0.2)
     if times["fit"] < 1:  # beside a longer fit, an interface costs nothing
-        selector = {sk.ParzenDensity: sk.PluginBandwidth(), sk.HistogramDensity: sk.UnbiasedRiskSelector()}
-        pipeline = make_pipeline(selector.get(type(estimator), "passthrough"), clone(estimator))
+        selector = {
+            sk.ParzenDensity: sk.PluginBandwidth(),
+            sk.HistogramDensity: sk.UnbiasedRiskSelector(),
+        }
+        pipeline = make_pipeline(
+            selector.get(type(estimator), "passthrough"), clone(estimator)
+        )
         frames = [pd.DataFrame(A).add_prefix("x") for A in (X, Q)]
         times["pipeline"] = seconds(partial(fit_and_use, pipeline, X, y, Q), 0.3)
-        times["frame"] = seconds(partial(fit_and_use, clone(estimator), frames[0], y, frames[1]), 0.3)
+        times["frame"] = seconds(
+            partial(fit_and_use, clone(estimator), frames[0], y, frames[1]), 0.3
+        )
     return times
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--estimators", nargs="+", choices=ESTIMATORS, default=list(ESTIMATORS))
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument(
+        "--estimators", nargs="+", choices=ESTIMATORS, default=list(ESTIMATORS)
+    )
     parser.add_argument("--rows", nargs="+", type=int, default=[100, 10**4, 10**6])
     parser.add_argument("--features", nargs="+", type=int, default=[1, 2, 10])
     options = parser.parse_args()
@@ -90,5 +120,8 @@ if __name__ == "__main__":
         for d in (d for d in options.features if d <= most):
             for n in options.rows:
                 times = measure(clone(estimator), n, d)
-                cells = ", ".join(f"{method} {float(f'{1e3 * time:.2g}'):g}" for method, time in times.items())
+                cells = ", ".join(
+                    f"{method} {float(f'{1e3 * time:.2g}'):g}"
+                    for method, time in times.items()
+                )
                 print(f"{name}, {n:,} x {d}: {cells or 'not run'}", flush=True)

@@ -6,7 +6,7 @@ import tempfile
 import mlpack
 import numpy as np
 from KDEpy import FFTKDE
-from scipy import ndimage, stats
+from scipy import interpolate, ndimage, stats
 from sklearn.neighbors import KernelDensity
 
 
@@ -24,10 +24,16 @@ def kdepy_line_bandwidth(X):
     return FFTKDE(bw="ISJ").fit(X[:, 0]).bw
 
 
-def kdepy_plane(X, Q, h):
+def kdepy_plane(X, Q, h, interpolation):
     grid, density = FFTKDE(bw=h).fit(X).evaluate(512)
+    density = density.reshape(512, 512)
+    if interpolation == "interpn":
+        axes = grid[::512, 0], grid[:512, 1]
+        return _log(
+            interpolate.interpn(axes, density, Q, bounds_error=False, fill_value=0)
+        )
     position = (Q - grid[0]) / (grid[-1] - grid[0]) * 511
-    return _log(ndimage.map_coordinates(density.reshape(512, 512), position.T, order=1))
+    return _log(ndimage.map_coordinates(density, position.T, order=1))
 
 
 def scipy_kde(X, Q):

@@ -172,14 +172,16 @@ def targets(wanted):
             )
         if d == 2 and wanted("S7"):
             loose = ParzenDensity(bandwidth=h, rtol=1e-2)
-            against(
-                "S7: S6 with rtol = 1e-2",
-                *draw(n, d),
-                loose,
-                "KDEpy",
-                partial(peers.kdepy_plane, h=h),
-                2,
-            )
+            for how in "interpn", "map_coordinates":
+                peer = partial(peers.kdepy_plane, h=h, interpolation=how)
+                against(
+                    "S7: S6 with rtol = 1e-2",
+                    *draw(n, d),
+                    loose,
+                    f"KDEpy, {how}",
+                    peer,
+                    2,
+                )
     if wanted("S11"):
         estimator = ParzenDensity(bandwidth=0.025, kernel="epanechnikov")
         peer = partial(peers.scikit_learn, h=0.025, kernel="epanechnikov")

@@ -1,9 +1,6 @@
-"""Moving weighted points onto regular grids, and reading grids back at points."""
+"""Reducing sorted points on a line to moments on the cells of a regular grid."""
 
-import itertools
 from collections.abc import Iterator
-from functools import cache, reduce
-from math import comb, factorial
 
 import numpy as np
 
@@ -65,90 +62,3 @@ def linear_bins(
         np.add.at(grid, cells % size, mass / 2 - moment)
         np.add.at(grid, (cells + 1) % size, mass / 2 + moment)
     return grid
-
-
-@cache
-def _spline_pieces(order: int) -> Array:
-    """Row k: the polynomial in [0, 1) that weighs the k-th node under a B-spline."""
-    degree = order - 1
-    pieces = [
-        [
-            comb(degree, p)
-            * sum(
-                (-1) ** j * comb(order, j) * (degree - k - j) ** (degree - p)
-                for j in range(order - k)
-            )
-            for p in range(order)
-        ]
-        for k in range(order)
-    ]
-    return np.array(pieces) / factorial(degree)
-
-
-def spline_weights(t: Array, order: int) -> tuple[Array, Array]:
-    """First node (n,) and weights (order, n) of the B-splines at positions t >= 0.
-
-    The weights are centred on ``t + order / 2 - 1``, so that no node is negative.
-    """
-    first = np.floor(t)
-    powers = np.empty((order, len(t)))
-    powers[0] = 1
-    np.subtract(t, first, out=powers[1])
-    for p in range(2, order):
-        np.multiply(powers[p - 1], powers[1], out=powers[p])
-    return first.astype(np.intp), _spline_pieces(order) @ powers
-
-
-def spline_transform(frequency: Array, order: int) -> Array:
-    """Fourier transform of the B-spline, at frequencies in cycles per cell."""
-    return np.sinc(frequency) ** order
-
-
-def _stencils(
-    T: Array, shape: tuple[int, ...], order: int
-) -> Iterator[tuple[slice, Array, Array, Iterator[tuple[int, Array]]]]:
-    """Per batch: flat first nodes, weights along the last axis, and the other taps."""
-    strides = np.cumprod((1, *shape[:0:-1]))[::-1]
-
-    def taps(weights: tuple[Array, ...]) -> Iterator[tuple[int, Array]]:
-        for tap in itertools.product(range(order), repeat=len(weights)):
-            product = weights[0][tap[0]]
-            for axis, k in zip(weights[1:], tap[1:], strict=True):
-                product = product * axis[k]
-            yield (
-                sum(k * stride for k, stride in zip(tap, strides, strict=False)),
-                product,
-            )
-
-    for rows in chunks(T.shape[1], values=8192):
-        first, weights = zip(*(spline_weights(t[rows], order) for t in T), strict=True)
-        nodes = reduce(np.add, map(np.multiply, first, strides))
-        yield rows, nodes, weights[-1], taps(weights[:-1])
-
-
-def spread(
-    T: Array, weights: Array | None, shape: tuple[int, ...], order: int
-) -> Array:
-    """Sum of B-splines at positions (d >= 2, n), each in ``[0, shape - order]``."""
-    grid = np.zeros(np.prod(shape))
-    for rows, nodes, last, taps in _stencils(T, shape, order):
-        if weights is not None:
-            last *= weights[rows]
-        nodes = (nodes + np.arange(order)[:, None]).ravel()
-        for offset, product in taps:
-            np.add.at(grid[offset:], nodes, (last * product).ravel())
-    return grid.reshape(shape)
-
-
-def gather(grid: Array, T: Array, order: int) -> Array:
-    """Value at positions (d >= 2, m) of the spline with coefficients ``grid``."""
-    flat, out = grid.ravel(), np.empty(T.shape[1])
-    for rows, nodes, last, taps in _stencils(T, grid.shape, order):
-        nodes = nodes + np.arange(order)[:, None]
-        total = np.zeros(nodes.shape)
-        for offset, product in taps:
-            values = flat[offset:].take(nodes)
-            values *= product
-            total += values
-        out[rows] = np.einsum("km,km->m", total, last)
-    return out

@@ -138,17 +138,12 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
         X = check_rows(self, X, reset=False)
         with np.errstate(divide="ignore"):
             log_prior = np.log(self.class_prior_)
-        joint = (
-            np.column_stack([density.score_samples(X) for density in self.estimators_])
-            + log_prior
-        )
+        # Column-major, since reductions over a few classes are much faster that way.
+        joint = np.array([density.score_samples(X) for density in self.estimators_]).T
+        joint += log_prior
         if (empty := np.isneginf(joint).all(axis=1)).any():
-            joint[empty] = (
-                np.column_stack(
-                    [sample.log_backstop(X[empty]) for sample in self._samples]
-                )
-                + log_prior
-            )
+            backstops = [sample.log_backstop(X[empty]) for sample in self._samples]
+            joint[empty] = np.transpose(backstops) + log_prior
         return joint
 
     def predict_log_proba(self, X: ArrayLike) -> Array:

@@ -82,7 +82,11 @@ class Column:
         """Quantiles, interpolated as `numpy.quantile` does on repeated rows."""
         position = np.asarray(q) * (self.total - 1)
         ranks = np.add.outer([0, 1], np.floor(position))
-        rows = ranks.astype(np.intp) if self.counts is None else self._cumulative[1:].searchsorted(ranks + 0.5)
+        rows = (
+            ranks.astype(np.intp)
+            if self.counts is None
+            else self._cumulative[1:].searchsorted(ranks + 0.5)
+        )
         below, above = self.values.take(rows, mode="clip")
         return below + (position - ranks[0]) * (above - below)
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import boxcox, boxcox1p, inv_boxcox, inv_boxcox1p, xlogy
 
 from ._distributions.warped import Curve
+from ._quadrature import invert
 from ._typing import Array
 
 _HUGE = np.finfo(float).max
@@ -93,6 +94,16 @@ class Opaque(Curve):
 
     def inverse(self, z: Array) -> Array:
         """The points at which it takes these values."""
+        if len(z) > 4096 and np.isfinite(z).all():
+            # A few exact points bracket all the others, for secant steps.
+            marks = np.r_[z.min(), z[:: len(z) // 1024], z.max()]
+            knots, tolerance = (
+                np.sort(self.inverse(marks)),
+                1e-14 * (np.abs(z) + np.ptp(marks[1:-1])),
+            )
+            return invert(
+                lambda x: self._sign * self.forward(x), self._sign * z, knots, tolerance
+            )
         low, high = (np.full(len(z), end).clip(-_HUGE, _HUGE) for end in self.domain)
         return _bisect(lambda x: self._sign * (self.forward(x) - z) <= 0, low, high)
 

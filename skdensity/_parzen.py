@@ -57,7 +57,7 @@ class ParzenDensity(BaseSmoother):
     rtol : float, default=1e-6
         Largest error of the log density at any point. 0 is exact to rounding.
     n_jobs : int, default=None
-        Threads of the "pruned" engine with several features. Results do not depend on it.
+        Threads of the "pruned" engine, with several features. Results do not depend on it.
 
     Attributes
     ----------

@@ -14,19 +14,20 @@ def gauss_legendre(knots: Array, order: int = 4) -> tuple[Array, Array]:
     return (knots[:-1, None] + half * (nodes + 1)).ravel(), (half * weights).ravel()
 
 
-def invert_cdf(cdf: Callable[[Array], Array], q: Array, knots: Array) -> Array:
-    """Solve ``cdf(x) = q`` for levels in (0, 1), given knots that bracket them.
+def invert(
+    function: Callable[[Array], Array], q: Array, knots: Array, tolerance: Array
+) -> Array:
+    """Solve ``function(x) = q`` for an increasing function, between knots that bracket q.
 
     Secant steps run on all levels at once, and give way to bisection when they leave
     their bracket or are slow.
     """
     order = np.argsort(q)
-    q = q[order]
-    table = np.maximum.accumulate(cdf(knots))
+    q, tolerance = q[order], tolerance[order]
+    table = np.maximum.accumulate(function(knots))
     right = np.clip(table.searchsorted(q), 1, len(knots) - 1)
     low, high = knots[right - 1], knots[right]
     x0, f0, x1, f1 = low, table[right - 1] - q, high, table[right] - q
-    tolerance = np.minimum(1e-9, 1e-6 * np.minimum(q, 1 - q))
     out = np.empty(len(q))
     for iteration in range(200):
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
@@ -34,7 +35,7 @@ def invert_cdf(cdf: Callable[[Array], Array], q: Array, knots: Array) -> Array:
         secant = (low <= x) & (x <= high) & (iteration < 6 or iteration % 2 == 1)
         middle = low / 2 + high / 2
         x = np.where(secant, x, middle)
-        f = cdf(x) - q
+        f = function(x) - q
         out[order] = x
         open_ = np.flatnonzero(
             (np.abs(f) > tolerance) & (low < middle) & (middle < high)

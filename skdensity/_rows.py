@@ -33,5 +33,8 @@ def group_rows(X: Array, counts: Array | None) -> tuple[Array, Array, Array]:
 def look_up(keys: Array, values: Array, X: Array, missing: float) -> Array:
     """The value stored for each row of X under sorted ``keys``."""
     wanted = row_keys(X)
-    at = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
+    order, at = np.argsort(wanted), np.empty(len(X), np.intp)
+    at[order] = keys[:-1].searchsorted(
+        wanted[order]
+    )  # in order, the search stays in cache
     return np.where(keys[at] == wanted, values[at], missing)

@@ -193,7 +193,10 @@ def _graded_step(column: Column) -> float:
     if len(column) < 8:
         return 0.0
     middle = np.arange(1, len(column) - 1, 1 + len(column) // 2**13)
-    gaps, counts = np.diff(column.values[middle + np.array([[-1], [0], [1]])], axis=0), column.weights[middle]
+    gaps, counts = (
+        np.diff(column.values[middle + np.array([[-1], [0], [1]])], axis=0),
+        column.weights[middle],
+    )
     shorter, longer = gaps.min(axis=0), gaps.max(axis=0)
     even = longer < 1.8 * shorter  # true of 29% of the values of continuous data
     if counts @ even < 0.8 * counts.sum():

@@ -5,9 +5,10 @@ import numpy as np
 from .._axes import is_coarse, place_axis
 from .._cells import Cells
 from .._sample import Sample
+from .._scaling import Bandwidth
 from .._support import Support
 from .._typing import Array
-from .selection import normal_reference
+from .selection import Selection, normal_reference
 
 
 def admissible_widths(sample: Sample, support: Support, widths: Array) -> Array:
@@ -87,3 +88,29 @@ def histogram_risk(sample: Sample, support: Support, widths: Array) -> float:
         if np.isfinite(axis.low) or np.isfinite(axis.high):
             terms *= axis.width / axis.widths(k)
     return float(terms.sum())
+
+
+def select_widths(
+    sample: Sample, support: Support, ratio: float, candidates: Array | None
+) -> Selection:
+    """The widths of least risk, among the candidates or on the geometric grid."""
+    widths = (
+        candidate_widths(sample, support, ratio) if candidates is None else candidates
+    )
+    risks = np.full(len(widths), np.nan)
+    for k in range(len(widths))[::-1]:
+        risks[k] = histogram_risk(sample, support, widths[k])
+        # With many features, a positive risk means cells of one row: finer is only worse.
+        if (
+            candidates is None
+            and sample.n_features > 2
+            and risks[k] > 0 > np.nanmin(risks)
+        ):
+            widths, risks = widths[k:], risks[k:]
+            break
+    log_volumes = np.log(widths).sum(axis=1)
+    best = np.argmin(risks * np.exp(log_volumes.min() - log_volumes))
+    if risks.min() >= 0:  # too few rows: the least bad is the widest
+        best = np.argmax(log_volumes)
+    risks *= np.exp(-log_volumes.clip(-700))
+    return Selection(Bandwidth(widths[best]), tried=widths, risk=risks)

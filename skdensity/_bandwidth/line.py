@@ -119,9 +119,7 @@ def select_kernel(line: Line, method: str, kernel: Kernel, max_iter: int) -> Sel
                 np.array([h * factor * (SILVERMAN if method == "silverman" else 1)])
             )
         )
-    log_h, n_iter = _gaussian(
-        line, method, line.plugin_spectrum
-    )
+    log_h, n_iter = _gaussian(line, method, line.plugin_spectrum)
     h = min(exp(log_h), 2 * line.oversmoothed)
     return Selection(Bandwidth(np.array([h * line.unit * factor])), n_iter)
 

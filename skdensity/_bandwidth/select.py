@@ -18,7 +18,7 @@ from .._typing import Array
 from ..kernels import GAUSSIAN, Kernel
 from . import kernel_risk
 from .cloud import MAX_BINNED, Cloud
-from .histogram_risk import admissible_widths, candidate_widths, histogram_risk
+from .histogram_risk import admissible_widths, select_widths
 from .likelihood import likelihood_scale
 from .line import Line, select_kernel, select_width
 from .matrix import select_matrix
@@ -97,19 +97,7 @@ def risk_bandwidth(
     def run(sample: Sample, support: Support, features: Array) -> Selection:
         given = None if candidates is None else candidates[:, features]
         if kernel is None:
-            widths = (
-                candidate_widths(sample, support, ratio) if given is None else given
-            )
-            log_volumes = np.log(widths).sum(axis=1)
-            risks = np.array([histogram_risk(sample, support, w) for w in widths])
-            best = np.argmin(risks * np.exp(log_volumes.min() - log_volumes))
-            if risks.min() >= 0:  # too few rows: the least bad is the widest
-                best = np.argmax(log_volumes)
-            return Selection(
-                Bandwidth(widths[best]),
-                tried=widths,
-                risk=risks * np.exp(-log_volumes.clip(-700)),
-            )
+            return select_widths(sample, support, ratio, given)
         if sample.n_features == 1:
             return kernel_risk.select_on_line(
                 Line(sample.ties[0], support), kernel, ratio, given

@@ -10,7 +10,8 @@ from functools import cached_property, reduce
 import numpy as np
 from scipy import fft
 
-from .._binning import linear_bins, spline_transform, spread
+from .._binning import linear_bins
+from .._splines import SplineGrid, spline_transform
 from .._sample import Sample
 from .._support import Support
 from .._ties import Ties
@@ -176,9 +177,8 @@ def grid_spectrum(
         shape.append(n_cells)
         steps.append(cell)
         mirrored.append(mirror)
-    grid = spread(
-        np.array(positions), sample.counts, tuple(np.add(shape, order)), order
-    )
+    splines = SplineGrid(np.zeros(len(shape)), 1.0, tuple(np.add(shape, order)), order)
+    grid = splines.spread(np.array(positions), sample.counts)
     for axis, n_cells in enumerate(shape):
         grid = np.moveaxis(grid, axis, 0)
         grid[:order] += grid[n_cells:]

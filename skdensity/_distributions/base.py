@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
+from scipy.ndimage import map_coordinates
 
 from .._chunks import chunks
-from .._quadrature import gauss_legendre, invert_cdf
+from .._quadrature import gauss_legendre, invert
 from .._support import Support
 from .._typing import Array
 from ..exceptions import UnsupportedError
@@ -13,6 +14,8 @@ from ..exceptions import UnsupportedError
 # Sizes of the seeded samples that stand in for integrals over several features.
 _CDF_POINTS = 2**18
 _MEAN_POINTS = 2**15
+# With few features, those draws are counted into this many slices along each.
+_CDF_SLICES = {2: 512, 3: 128}
 
 
 class Distribution(ABC):
@@ -56,6 +59,8 @@ class Distribution(ABC):
     def cdf(self, X: Array) -> Array:
         """Mass at or below each row; here by Monte Carlo, with a standard error of 1e-3."""
         points = self.sample(_CDF_POINTS, np.random.default_rng(0)).T.copy()
+        if self.n_features in _CDF_SLICES:
+            return _tabulated_cdf(points, X, _CDF_SLICES[self.n_features])
         out = np.empty(len(X))
         for rows in chunks(len(X), _CDF_POINTS, 2**20):
             below = points[0] <= X[rows, :1]
@@ -66,7 +71,8 @@ class Distribution(ABC):
 
     def ppf(self, q: Array) -> Array:
         """For one feature: quantiles at levels strictly between 0 and 1."""
-        return invert_cdf(lambda x: self.cdf(x[:, None]), q, self.knots())
+        tolerance = np.minimum(1e-9, 1e-6 * np.minimum(q, 1 - q))
+        return invert(lambda x: self.cdf(x[:, None]), q, self.knots(), tolerance)
 
     def ends(self) -> tuple[float, float]:
         """For one feature: the quantiles at levels 0 and 1."""
@@ -90,6 +96,26 @@ class Distribution(ABC):
             nodes, weights = gauss_legendre(self.knots())
             return float(weights @ np.exp(2 * self.log_pdf(nodes[:, None])))
         return float(np.exp(self.log_pdf(self.typical_points())).mean())
+
+
+def _tabulated_cdf(points: Array, X: Array, n_slices: int) -> Array:
+    """Share of points (d, n) at or below each row, interpolated between their quantiles."""
+    n = points.shape[1]
+    slices, position = np.empty(points.shape, np.intp), np.empty(X.shape[::-1])
+    for j, order in enumerate(points.argsort(axis=1)):
+        slices[j, order] = 1 + np.arange(n) * n_slices // n
+        x = points[j, order]
+        position[j] = np.interp(X[:, j], x, np.linspace(0, n_slices, n))
+    table = np.zeros((n_slices + 1,) * len(points))
+    np.add.at(table, tuple(slices), 1 / n)
+    return cumulate_and_read(table, position)
+
+
+def cumulate_and_read(masses: Array, position: Array) -> Array:
+    """Sum a table along every axis, and interpolate it at positions (d, m)."""
+    for axis in range(masses.ndim):
+        masses = masses.cumsum(axis)
+    return map_coordinates(masses, position, order=1, mode="nearest")
 
 
 def draw_indices(weights: Array, n: int, rng: np.random.Generator) -> Array:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import map_coordinates
 
 from .._cells import Cells, cell_numbers
 from .._chunks import chunks
@@ -12,7 +11,7 @@ from .._quadrature import interpolate
 from .._sample import Sample
 from .._support import Support
 from .._typing import Array
-from .base import Distribution, draw_indices
+from .base import Distribution, cumulate_and_read, draw_indices
 
 # Beyond this many cells along a feature, a run of empty ones has a single pair of edges.
 _MAX_EDGES = 10**6
@@ -108,9 +107,7 @@ class Histogram(Distribution):
         if np.log(shape).sum() < np.log(min(2**22, len(X) * len(self._mass))):
             table = np.zeros(shape)
             table[tuple(rank + 1 for rank in ranks)] = self._mass
-            for j in range(self.n_features):
-                table = table.cumsum(axis=j)
-            return map_coordinates(table, position, order=1, mode="nearest")
+            return cumulate_and_read(table, position)
         out = np.empty(len(X))
         for rows in chunks(len(X), len(self._mass)):
             covered = np.ones((rows.stop - rows.start, len(self._mass)))

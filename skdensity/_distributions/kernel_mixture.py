@@ -17,6 +17,9 @@ from ..exceptions import UnsupportedError
 from ..kernels import GAUSSIAN
 from .base import Distribution, draw_indices
 
+# Beyond this many terms, a few seconds' worth, the cdf comes from draws instead.
+_MAX_CDF_TERMS = 10**8
+
 
 @dataclass(frozen=True, eq=False)
 class KernelMixture(Distribution):
@@ -58,10 +61,13 @@ class KernelMixture(Distribution):
 
     def cdf(self, X: Array) -> Array:
         """Mass at or below each row: in closed form where the kernel has one."""
-        centers = self.centers
+        centers, d = self.centers, self.n_features
+        fast = d == 1 or (d == 2 and centers.kernel == GAUSSIAN)
+        affordable = len(centers) * len(X) * d <= _MAX_CDF_TERMS
         separable = centers.bandwidth.correlation is None
-        gaussian_pair = centers.kernel == GAUSSIAN and self.n_features == 2
-        if (separable or gaussian_pair) and has_few_images(centers, self.support):
+        if (fast or (separable and affordable)) and has_few_images(
+            centers, self.support
+        ):
             return folded_cumulative(self.total, X, self.support) / centers.total
         return super().cdf(X)
 

@@ -16,6 +16,8 @@ from .tree import Tree
 ALGORITHMS = ("auto", "blocked", "pruned", "grid", "running")
 # Up to this many pairs, every one is summed.
 _SMALL = 2**18
+# So few points have no leaves worth skipping.
+_FEW = 200
 # No fast engine is more accurate than this.
 _FINEST = 1e-11
 
@@ -55,9 +57,11 @@ class KernelSum:
 
     def is_exact(self, n_queries: int) -> bool:
         """Whether that many queries are answered by summing every pair."""
-        n = len(self.centers)
+        n, most = len(self.centers), _SMALL
+        if self.centers.n_features == 1 and np.isfinite(self.centers.kernel.radius):
+            most = 2**15  # windows are exact too for these kernels, and cheaper
         # Rows that come one at a time repay a sort or a tree, even on few pairs.
-        small = n * n_queries <= _SMALL and (n <= 2**14 or n_queries > 4)
+        small = n * n_queries <= most and (n <= 2**14 or n_queries > 4)
         return self.engine.algorithm == "blocked" or (
             self.engine.algorithm == "auto" and small
         )
@@ -125,7 +129,7 @@ class KernelSum:
         Z, out = centers.bandwidth.whiten(Q, centers.origin), np.empty(len(Q))
         # The other points do not matter where the log sum is above this level. Where it
         # is not, the result is a lower bound, which sets the level for a second pass.
-        level, rest = -12.0, np.arange(len(Q))
+        level, rest = -30.0, np.arange(len(Q))
         while len(rest) > 1:
             drop = max(centers.log_ceiling - level - np.log(rtol / 2), 1)
             rows = rows_near(centers.whitened, Z[rest], np.sqrt(2 * drop))
@@ -147,6 +151,8 @@ class KernelSum:
         if floor is None:
             floor = np.full(len(Q), -np.inf)
         if centers.n_features > 1:
+            if self.engine.algorithm == "auto" and len(centers) <= _FEW:
+                return blocked.log_sum(centers, Q)
             return pruned.log_sum(self._tree, Q, floor, rtol, self.engine.n_jobs)
         order, out = np.argsort(Q[:, 0]), np.empty(len(Q))
         for block in chunks(len(Q), values=2**19):

@@ -67,22 +67,24 @@ def _images(
 
     def radius(level: Array, j: int) -> Array:
         """How far beyond the points, along feature j, the sum can exceed a level."""
-        reach = centers.kernel.reach(np.maximum(ceiling - level, 0)) / centers.kernel.reach(1.0)
+        reach = centers.kernel.reach(
+            np.maximum(ceiling - level, 0)
+        ) / centers.kernel.reach(1.0)
         return reach * centers.extent(1.0)[j]
 
     images, owners = Q[:0], np.empty(0, np.intp)
     for j, mirrors in copies.items():
         x, low, high = centers.points[:, j], support.low[j], support.high[j]
         first, last, found = x.min(), x.max(), [(images, owners)]
-        margin = radius(negligible.min(initial=np.inf), j) + max(low - first, last - high, 0)
+        margin = radius(negligible.min(initial=np.inf), j) + max(
+            low - first, last - high, 0
+        )
         rows = np.flatnonzero((Q[:, j] <= low + margin) | (Q[:, j] >= high - margin))
         sources, rows = np.vstack([Q[rows], images]), np.concatenate([rows, owners])
         limit = radius(negligible[rows], j)
         for sign, source, target in mirrors:
             moved = target + sign * (sources[:, j] - source)
-            kept = np.flatnonzero(
-                np.maximum(first - moved, moved - last) <= limit
-            )
+            kept = np.flatnonzero(np.maximum(first - moved, moved - last) <= limit)
             found.append((sources[kept], rows[kept]))
             found[-1][0][:, j] = moved[kept]
         images, owners = (np.concatenate(parts) for parts in zip(*found, strict=True))

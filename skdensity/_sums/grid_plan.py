@@ -16,6 +16,7 @@ MAX_CELLS = 5 * 10**6
 _CELL, _TAP, _SETUP = 10, 1.1, 3e5
 # Nanoseconds in the pruned engine for a point of its tree, a query and a pair.
 _POINT, _QUERY, _PAIR = 100, 1200, 0.9
+_BLOCKED_PAIR = 3.5
 _TRIMS = np.array([0, 0.0005, 0.002, 0.006, 0.02, 0.05, 0.1])
 
 
@@ -44,6 +45,7 @@ class Patch:
     design: Design
     rows: Array | slice
     queries: Array
+    gain: float  # as a share of what all the queries would cost without a grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,71 +58,80 @@ class Planner:
     furthest: float  # beyond it, whitened coordinates have too few digits
     force: bool
 
-    def cover(self, queries: Array, rows: Array | None = None) -> Iterator[Patch]:
-        """One patch on the bulk of the queries (d, m), or else those of their halves."""
-        (d, m), band = queries.shape, self.band
-        points, tested = (
-            band.whitened.T[:, :: 1 + len(band) // 256],
-            queries[:, :: 1 + m // 128],
-        )
-        near = cdist(tested.T, points.T, "sqeuclidean") < (1.1 * self.reach) ** 2
-        direct = (_QUERY + _PAIR * near.mean(axis=1) * len(band)) * m / len(near)
-
-        low, high = trimmed_boxes(queries)
-        hull = low.clip(*self.hull), high.clip(*self.hull)
-        # A query left out is a scattered one, which costs the pruned engine most.
-        gain = inside(tested, low, high) @ direct - 2 * d * _TRIMS * m * 10 * _QUERY
-        gain += _POINT * len(band) * (rows is None)
-        n_points = inside(points, low - self.reach, high + self.reach).mean(
-            axis=1
-        ) * len(band)
-        passes = 1 if band.scales is None else 13
-        cell, order = np.transpose([(x.cell, x.order) for x in self.designs])[..., None]
-        lengths = (hull[1] - hull[0] + 2 * self.reach).clip(0, 1e9) / band.scale_range[
-            0
-        ]
-        cells = (lengths / cell[..., None] + order[..., None]).prod(axis=-1)
-        per_cell = _CELL * (
-            1 + np.minimum(cells / 10**6, 1.5)
-        )  # more once out of cache
-        taps = order**d * (passes * n_points + m)
-        cost = _SETUP + per_cell * cells * (2 + passes) / 3 + _TAP * taps
-        # A near tie goes to the pruned engine, which has threads and needs less memory.
-        net = gain - 1.5 * cost
-        precise = np.abs(hull).max(axis=(0, 2)) < self.furthest
-        net[(cells > MAX_CELLS) | ~precise] = -np.inf
-        design, box = np.unravel_index(np.argmax(net), net.shape)
-        best = net[design, box]
-        worthwhile = best > (-np.inf if self.force else 0)
-
-        # Halves have smaller boxes, which helps if most of the cost is still there.
-        least = 10 * _SETUP + 2 * _TAP * order.min() ** d * m * (1 + passes)
-        if (
-            m > 256
-            and best < direct.sum() / 2 > least
-            and not (self.force and worthwhile)
-        ):
-            axis = np.argmax(high[-1] - low[-1])
-            left = queries[axis] <= (low[-1, axis] + high[-1, axis]) / 2
-            if 0 < left.sum() < m:
-                rows = np.arange(m) if rows is None else rows
-                for side in left, ~left:
-                    yield from self.cover(queries.compress(side, axis=1), rows[side])
-                return
-        if worthwhile:
-            corners = hull[0][box], hull[1][box]
-            if not (boxed := inside(queries, *corners)).all():
-                rows = np.flatnonzero(boxed) if rows is None else rows[boxed]
-                queries = queries.compress(boxed, axis=1)
-            yield Patch(
-                *corners,
-                self.designs[design],
-                slice(None) if rows is None else rows,
-                queries,
-            )
-
     @cached_property
     def hull(self) -> tuple[Array, Array]:
         """Corners of the box outside which the sum is as good as 0."""
         points = self.band.whitened
         return points.min(axis=0) - self.reach, points.max(axis=0) + self.reach
+
+    @cached_property
+    def _probes(self) -> Array:
+        return self.band.whitened.T[:, :: 1 + len(self.band) // 256]
+
+    def _direct_cost(self, queries: Array) -> Array:
+        """What each query costs without a grid."""
+        n = len(self.band)
+        squares = cdist(queries.T, self._probes.T, "sqeuclidean")
+        neighbors = n * (squares < (1.1 * self.reach) ** 2).mean(axis=1)
+        return np.minimum(_QUERY + _PAIR * neighbors, _BLOCKED_PAIR * n)
+
+    def _grid_cost(self, low: Array, high: Array, n_queries: int) -> Array:
+        """What each design costs on each box; infinite where it cannot be used."""
+        band, reach = self.band, self.reach
+        passes = 1 if band.scales is None else 13
+        cell, order = np.transpose([(x.cell, x.order) for x in self.designs])[..., None]
+        lengths = (high - low + 2 * reach).clip(0, 1e9) / band.scale_range[0]
+        cells = (lengths / cell[..., None] + order[..., None]).prod(axis=-1)
+        per_cell = _CELL * (1 + np.minimum(cells / 1e6, 1.5))  # more once out of cache
+        share = inside(self._probes, low - reach, high + reach).mean(axis=1)
+        taps = order**band.n_features * (passes * share * len(band) + n_queries)
+        cost = _SETUP + per_cell * cells * (2 + passes) / 3 + _TAP * taps
+        precise = np.maximum(-low, high).max(axis=1) < self.furthest
+        return np.where((cells <= MAX_CELLS) & precise, cost, np.inf)
+
+    def plan(self, queries: Array) -> list[Patch]:
+        """The patches for queries (d, m), unless together they gain little."""
+        patches = list(self._cover(queries))
+        # A near tie goes to the pruned engine, which has threads and needs less memory.
+        gain = sum(patch.gain for patch in patches)
+        return patches if self.force or gain > 0.3 else []
+
+    def _cover(
+        self, queries: Array, rows: Array | None = None, whole: float = 0
+    ) -> Iterator[Patch]:
+        """One patch on the bulk of the queries (d, m), or else those of their halves."""
+        d, m = queries.shape
+        tested = queries[:, :: 1 + m // 128]
+        direct = self._direct_cost(tested) * m / tested.shape[1]
+        whole = whole or direct.sum()
+        low, high = (corner.clip(*self.hull) for corner in trimmed_boxes(queries))
+        tree = _POINT * len(self.band) * (rows is None)
+        cost = self._grid_cost(low, high, m)
+        net = inside(tested, low, high) @ direct + tree - cost
+        # Among boxes, beware of leaving out scattered queries: they cost the most.
+        scattered = 2 * d * _TRIMS * m * 10 * _QUERY
+        design, box = np.unravel_index(np.argmax(net - scattered), net.shape)
+        best = net[design, box]
+        worthwhile = best > (-np.inf if self.force else 0)
+
+        # Halves have smaller boxes, which helps if most of the cost is still there.
+        least = 10 * _SETUP + 4 * _TAP * self.designs[0].order ** d * m
+        half = direct.sum() / 2
+        if m > 256 and half > max(best, least) and not (self.force and worthwhile):
+            axis = np.argmax(high[-1] - low[-1])
+            left = queries[axis] <= (low[-1, axis] + high[-1, axis]) / 2
+            if 0 < left.sum() < m:
+                rows = np.arange(m) if rows is None else rows
+                for side in left, ~left:
+                    yield from self._cover(
+                        queries.compress(side, axis=1), rows[side], whole
+                    )
+                return
+        if worthwhile:
+            if not (boxed := inside(queries, low[box], high[box])).all():
+                rows = np.flatnonzero(boxed) if rows is None else rows[boxed]
+                queries = queries.compress(boxed, axis=1)
+            chosen = slice(None) if rows is None else rows
+            yield Patch(
+                low[box], high[box], self.designs[design], chosen, queries, best / whole
+            )

@@ -13,7 +13,7 @@ from ..kernels import GAUSSIAN
 from . import blocked
 from .tree import Tree, split
 
-_BATCH = 3 * 2**15  # terms at a time
+_BATCH = 3 * 2**16  # terms at a time
 
 
 def _needed(log_shares: Array, rtol: float) -> Array:
@@ -33,7 +33,7 @@ def _refine(
 
 
 def _matrix_products(
-    tree: Tree, Z: Array, leaves: Array, shift: Array, clip: bool
+    tree: Tree, Z: Array, leaves: Array, shift: Array, clip: bool, buffer: Array
 ) -> Array:
     """Gaussian log sums over some leaves. A shift of NaN is found from the terms."""
     size, unknown = tree.rows.shape[1], np.isnan(shift).nonzero()[0]
@@ -52,7 +52,6 @@ def _matrix_products(
         ]
         queries[-1, unknown] = np.max(tops, axis=0)
     total, ones = np.full(len(Z), 1e-300), np.ones(batches[0].stop * size)
-    buffer = np.empty((len(ones), len(Z)))
     for batch in batches:
         length = (batch.stop - batch.start) * size
         terms = np.matmul(factors(batch), queries, out=buffer[:length])
@@ -79,6 +78,7 @@ def _gaussian_blocks(tree: Tree, Z: Array, floor: Array, rtol: float) -> Array:
     deep = (needed & (lower < known[:, None] - 250)).any(axis=1)
 
     out = np.full(floor.shape, -np.inf)
+    buffer = np.empty((min(_BATCH // Z.shape[1], tree.rows.size), Z.shape[1]))
     for k, block in enumerate(Z):
         leaves, shift, clip = needed[k].nonzero()[0], known[k : k + 1], deep[k]
         if slack[k] > 25 and len(leaves):
@@ -88,7 +88,7 @@ def _gaussian_blocks(tree: Tree, Z: Array, floor: Array, rtol: float) -> Array:
             # The lower bound shifts the exponents, unless they could overflow with it.
             shift[high.max(axis=1) > shift + 600] = np.nan
         if len(leaves):
-            out[k] = _matrix_products(tree, block, leaves, shift, clip)
+            out[k] = _matrix_products(tree, block, leaves, shift, clip, buffer)
     return out
 
 
