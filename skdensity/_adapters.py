@@ -12,11 +12,11 @@ from sklearn.mixture import GaussianMixture
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from ._adaptive import integrate, lobatto
+from ._data.sample import Sample
+from ._data.support import Support
 from ._distributions.base import Distribution
 from ._distributions.normal import NormalMixture
-from ._sample import Sample
-from ._support import Support
+from ._numerics.adaptive import integrate, lobatto
 from ._typing import Array
 from .exceptions import UnsupportedError
 

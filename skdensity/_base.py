@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
+from ._data.sample import Sample
 from ._distributions.base import Distribution
 from ._frozen import DistributionMethods
-from ._sample import Sample
 from ._typing import Array
 from ._validation import atomic, check_number, check_rows, check_weights
 

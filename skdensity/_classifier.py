@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted, check_X_y
 
 from ._adapters import check_density_estimator, fit_to_sample
 from ._bandwidth.select import plugin_bandwidth
+from ._data.sample import Sample
+from ._data.support import Support
 from ._parzen import ParzenDensity
-from ._sample import Sample
-from ._support import Support
 from ._typing import Array
 from ._validation import atomic, check_rows, check_weights
 from .exceptions import DegenerateDataWarning

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._base import BaseDensity, IntervalMixin
+from ._data.sample import Sample
 from ._deep_gp_base import (
     DeepGPMixin,
     diagnose,
@@ -20,7 +21,6 @@ from ._gp.density import Densities, pose
 from ._gp.posterior import sample_prior
 from ._gp.scatter import fit_normal, systematic
 from ._gp.starts import interesting_directions
-from ._sample import Sample
 from ._typing import Array, RandomState
 from ._validation import (
     check_count,

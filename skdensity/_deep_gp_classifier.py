@@ -13,6 +13,8 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from ._data.sample import Sample
+from ._data.weights import as_counts
 from ._deep_gp_base import (
     DeepGPMixin,
     diagnose,
@@ -25,10 +27,8 @@ from ._gp import defaults
 from ._gp.box_fit import fit_box
 from ._gp.classification import discriminant_directions, one_against_rest, tally
 from ._gp.posterior import Posterior
-from ._sample import Sample
 from ._typing import Array
 from ._validation import atomic, check_rng, check_rows, check_support, check_weights
-from ._weights import as_counts
 
 
 class DeepGPClassifier(DeepGPMixin, ClassifierMixin, BaseEstimator):

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 
-from ._axes import Axis, EdgesAxis, RegularAxis, place_axis
-from ._cells import Cells
+from ._cells.axes import Axis, EdgesAxis, RegularAxis, place_axis
+from ._cells.counting import Cells
+from ._cells.stream import Stream
+from ._data.sample import Sample
+from ._data.support import Support
 from ._distributions.histogram import Histogram
 from ._distributions.intervals import histogram_interval
-from ._sample import Sample
 from ._selectors import BaseSelector, UnbiasedRiskSelector
 from ._smoother import BaseSmoother
-from ._stream import Stream
-from ._support import Support
 from ._typing import Array
 from ._validation import (
     atomic,

@@ -9,13 +9,13 @@ from scipy import sparse
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, PowerTransformer
 
-from ._curves import BoxCox, Opaque, YeoJohnson
+from ._data.sample import Sample
+from ._data.support import Support
 from ._distributions.base import Distribution
+from ._distributions.curves import BoxCox, Opaque, YeoJohnson
 from ._distributions.rotated import Rotated
 from ._distributions.truncated import truncate
 from ._distributions.warped import Curve, Line, Warped
-from ._sample import Sample
-from ._support import Support
 from ._typing import Array
 
 _MAX_PROBES = 1000

@@ -1,9 +1,9 @@
 """The parametric member of the default stack."""
 
 from ._base import BaseDensity
+from ._data.sample import Sample
 from ._distributions.base import Distribution
 from ._mixtures.average import average_mixtures
-from ._sample import Sample
 
 
 class MixtureDensity(BaseDensity):

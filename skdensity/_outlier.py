@@ -10,11 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._adapters import check_density_estimator, fit_to_sample
 from ._bandwidth.cloud import MAX_BINNED
-from ._column import Column
+from ._data.column import Column
+from ._data.sample import Sample
 from ._mixtures.pooling import deal_folds, merge_rows
+from ._numerics.rows import group_rows, look_up
 from ._parzen import ParzenDensity
-from ._rows import group_rows, look_up
-from ._sample import Sample
 from ._typing import Array
 from ._validation import atomic, check_count, check_number, check_rows, check_weights
 from .exceptions import DegenerateDataWarning

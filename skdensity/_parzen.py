@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from ._boundary import boundary_factors
+from ._data.boundary import boundary_factors
+from ._data.sample import Sample
+from ._data.scaling import Bandwidth
+from ._data.support import Support
 from ._distributions.abramson import Abramson
 from ._distributions.intervals import kernel_interval
 from ._distributions.kernel_mixture import KernelMixture
-from ._sample import Sample
-from ._scaling import Bandwidth
 from ._selectors import PluginBandwidth
 from ._smoother import BaseSmoother
 from ._sums.centers import Centers
 from ._sums.choose import ALGORITHMS, Engine, fast_algorithm
 from ._sums.folding import MAX_FOLDED
 from ._sums.leave_one_out import leave_one_out
-from ._support import Support
 from ._typing import Array
 from ._validation import check_number, check_option, check_support, column_labels
 from .kernels import Kernel, get_kernel

@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from . import _handoff
 from ._bandwidth.select import METHODS, STRUCTURES, plugin_bandwidth, risk_bandwidth
 from ._bandwidth.selection import Selection
-from ._sample import Sample
-from ._support import Support
+from ._data.sample import Sample
+from ._data.support import Support
 from ._typing import Array
 from ._validation import (
     atomic,

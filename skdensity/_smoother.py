@@ -9,10 +9,10 @@ from sklearn.base import clone
 from . import _handoff
 from ._bandwidth.select import METHODS
 from ._base import BaseDensity, IntervalMixin
-from ._sample import Sample
-from ._scaling import Bandwidth
+from ._data.sample import Sample
+from ._data.scaling import Bandwidth
+from ._data.support import Support
 from ._selectors import BaseSelector, PluginBandwidth
-from ._support import Support
 from ._typing import Array
 from ._validation import check_number, column_labels
 

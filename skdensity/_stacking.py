@@ -20,6 +20,9 @@ from ._adapters import (
     set_bounds,
 )
 from ._base import BaseDensity
+from ._data.sample import Sample
+from ._data.support import Support
+from ._data.weights import as_counts
 from ._deep_gp import DeepGPDensity
 from ._distributions.base import Distribution
 from ._distributions.mixture import Mixture
@@ -27,8 +30,6 @@ from ._distributions.truncated import truncate
 from ._mixture_density import MixtureDensity
 from ._mixtures.pooling import deal_folds, merge_rows, pool_weights
 from ._parzen import ParzenDensity
-from ._sample import Sample
-from ._support import Support
 from ._typing import Array, RandomState
 from ._validation import (
     atomic,
@@ -39,7 +40,6 @@ from ._validation import (
     check_weights,
     column_labels,
 )
-from ._weights import as_counts
 
 # What a default member needs: at most these features, and these rows for each.
 _DEEP_GP_FEATURES, _DEEP_GP_ROWS = 5, 25

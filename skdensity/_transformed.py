@@ -14,11 +14,11 @@ from ._adapters import (
     set_bounds,
 )
 from ._base import BaseDensity
+from ._data.sample import Sample
+from ._data.support import Support
 from ._distributions.base import Distribution
 from ._jacobians import image, pull_back, read_stages
 from ._parzen import ParzenDensity
-from ._sample import Sample
-from ._support import Support
 from ._typing import Array
 
 # Bounds further than this many data ranges from the data hold back no real mass.

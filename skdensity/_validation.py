@@ -9,8 +9,8 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from sklearn.utils.validation import check_array, check_random_state, validate_data
 
-from ._sample import Sample
-from ._support import Support
+from ._data.sample import Sample
+from ._data.support import Support
 from ._typing import Array, RandomState
 from .exceptions import DegenerateDataWarning
 

@@ -13,7 +13,7 @@ from numpy.polynomial import Chebyshev, Polynomial
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ._quadrature import gauss_legendre
+from ._numerics.quadrature import gauss_legendre
 from ._typing import Array
 
 __all__ = ["KERNELS", "Kernel", "get_kernel"]

@@ -15,8 +15,8 @@ from scipy import stats
 from sklearn.utils.validation import check_array
 
 from ._adapters import as_distribution, final_step
-from ._adaptive import integrate
 from ._distributions.base import Distribution
+from ._numerics.adaptive import integrate
 from ._typing import Array
 from ._validation import check_weights
 from .exceptions import UnsupportedError

@@ -9,10 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 
+from skdensity._data.sample import Sample
+from skdensity._data.support import Support
 from skdensity._deep_gp import DeepGPDensity
 from skdensity._gp.box_fit import fit_box
-from skdensity._sample import Sample
-from skdensity._support import Support
 from skdensity.exceptions import DegenerateDataWarning
 
 RNG = np.random.default_rng(0)

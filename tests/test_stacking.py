@@ -11,10 +11,10 @@ from sklearn.neighbors import KernelDensity
 from sklearn.utils.estimator_checks import check_estimator
 
 from skdensity import HistogramDensity, ParzenDensity, datasets
+from skdensity._data.sample import Sample
 from skdensity._mixture_density import MixtureDensity
 from skdensity._mixtures import shapes
 from skdensity._mixtures.pooling import deal_folds, merge_rows, pool_weights
-from skdensity._sample import Sample
 from skdensity._stacking import StackedDensity
 from skdensity.exceptions import DegenerateDataWarning
 from skdensity.metrics import integrated_squared_error

@@ -11,7 +11,11 @@ from skdensity.experiments import compare
 from skdensity.plotting import ErrorCurveDisplay
 
 results = compare(
-    {"histogram": HistogramDensity(), "Parzen": ParzenDensity(), "Parzen, Scott": ParzenDensity(bandwidth="scott")},
+    {
+        "histogram": HistogramDensity(),
+        "Parzen": ParzenDensity(),
+        "Parzen, Scott": ParzenDensity(bandwidth="scott"),
+    },
     {"bimodal": datasets.marron_wand(6), "claw": datasets.marron_wand(10)},
     [300, 1000, 3000, 10_000, 30_000],
     n_repeats=8,

@@ -11,7 +11,12 @@ from sklearn.datasets import load_wine
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 
-from skdensity import HistogramDensity, ParzenDensity, PluginBandwidth, UnbiasedRiskSelector
+from skdensity import (
+    HistogramDensity,
+    ParzenDensity,
+    PluginBandwidth,
+    UnbiasedRiskSelector,
+)
 from skdensity.plotting import ContourDisplay, DensityDisplay
 
 wine = load_wine().data
@@ -26,7 +31,9 @@ folds = KFold(5, shuffle=True, random_state=0)
 for name, model in models.items():
     density = model.fit(flavanoids)[-1]
     score = cross_val_score(model, flavanoids, cv=folds).mean()
-    print(f"{name}: bandwidth {density.bandwidth_[0]:.3f}, held-out log density {score:.3f}")
+    print(
+        f"{name}: bandwidth {density.bandwidth_[0]:.3f}, held-out log density {score:.3f}"
+    )
     level = 0.95 if name == "Parzen" else None
     DensityDisplay.from_estimator(density, flavanoids, level=level, name=name, ax=left)
 left.set(xlabel="flavanoids")

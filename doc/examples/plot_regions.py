@@ -18,5 +18,7 @@ ContourDisplay.from_estimator(density, ax=left)
 for color, value in zip(["C1", "C2"], density.marginal(0).ppf([0.1, 0.5]), strict=True):
     left.axvline(value, color=color)
     given = density.conditional({0: value})
-    DensityDisplay.from_estimator(given, name=f"x0 = {value:.2f}", color=color, ax=right)
+    DensityDisplay.from_estimator(
+        given, name=f"x0 = {value:.2f}", color=color, ax=right
+    )
 right.set(xlabel="x1")

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.spatial.distance import pdist
 from scipy.special import eval_genlaguerre
 
-from .._rows import group_rows
-from .._sample import Sample
-from .._scaling import Bandwidth
-from .._support import Support
+from .._data.sample import Sample
+from .._data.scaling import Bandwidth
+from .._data.support import Support
+from .._numerics.rows import group_rows
 from .._typing import Array
 from .selection import normal_reference
 from .spectrum import Spectrum, close_gaps, grid_spectrum

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from .._axes import is_coarse, place_axis
-from .._cells import Cells
-from .._sample import Sample
-from .._scaling import Bandwidth
-from .._support import Support
+from .._cells.axes import is_coarse, place_axis
+from .._cells.counting import Cells
+from .._data.sample import Sample
+from .._data.scaling import Bandwidth
+from .._data.support import Support
 from .._typing import Array
 from .selection import Selection, normal_reference
 

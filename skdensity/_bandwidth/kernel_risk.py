@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 from scipy.spatial.distance import pdist
 
-from .._scaling import Bandwidth
+from .._data.scaling import Bandwidth
 from .._typing import Array
 from ..kernels import GAUSSIAN, Kernel
 from .cloud import MAX_BINNED, Cloud, Pairs

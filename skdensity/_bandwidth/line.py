@@ -7,10 +7,10 @@ from math import exp, log
 
 import numpy as np
 
-from .._column import Column
-from .._scaling import Bandwidth
-from .._support import Support
-from .._ties import Ties
+from .._data.column import Column
+from .._data.scaling import Bandwidth
+from .._data.support import Support
+from .._data.ties import Ties
 from ..kernels import Kernel
 from . import plugin, troudi
 from .selection import Selection, kernel_factor, normal_reference

@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import eigh
 
-from .._sample import Sample
-from .._scaling import Bandwidth
+from .._data.sample import Sample
+from .._data.scaling import Bandwidth
+from .._data.support import Support
 from .._sums.folding import MAX_FOLDED
-from .._support import Support
 from .._typing import Array
 from ..kernels import GAUSSIAN, Kernel
 from . import kernel_risk

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._scaling import Bandwidth
+from .._data.scaling import Bandwidth
 from .._typing import Array
 from ..kernels import GAUSSIAN, Kernel
 

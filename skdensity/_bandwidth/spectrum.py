@@ -10,11 +10,11 @@ from functools import cached_property, reduce
 import numpy as np
 from scipy import fft
 
-from .._binning import linear_bins
-from .._splines import SplineGrid, spline_transform
-from .._sample import Sample
-from .._support import Support
-from .._ties import Ties
+from .._data.sample import Sample
+from .._data.support import Support
+from .._data.ties import Ties
+from .._numerics.binning import linear_bins
+from .._numerics.splines import SplineGrid, spline_transform
 from .._typing import Array
 
 _MAX_LINE_CELLS = 2**17

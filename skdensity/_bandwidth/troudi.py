@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._column import Column
+from .._data.column import Column
 from .._typing import Array
 from ..kernels import KERNELS
 from .spectrum import Spectrum

@@ -5,9 +5,9 @@ from abc import ABC, abstractmethod
 import numpy as np
 from scipy.ndimage import map_coordinates
 
-from .._chunks import chunks
-from .._quadrature import gauss_legendre, invert
-from .._support import Support
+from .._data.support import Support
+from .._numerics.chunks import chunks
+from .._numerics.quadrature import gauss_legendre, invert
 from .._typing import Array
 from ..exceptions import UnsupportedError
 

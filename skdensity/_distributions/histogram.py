@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from .._cells import Cells, cell_numbers
-from .._chunks import chunks
-from .._quadrature import interpolate
-from .._sample import Sample
-from .._support import Support
+from .._cells.counting import Cells, cell_numbers
+from .._data.sample import Sample
+from .._data.support import Support
+from .._numerics.chunks import chunks
+from .._numerics.quadrature import interpolate
 from .._typing import Array
 from .base import Distribution, cumulate_and_read, draw_indices
 

@@ -6,8 +6,8 @@ Either estimate is close to a Poisson count, over the rows in some volume.
 import numpy as np
 from scipy.special import ndtri
 
-from .._cells import cell_numbers
-from .._chunks import chunks
+from .._cells.counting import cell_numbers
+from .._numerics.chunks import chunks
 from .._typing import Array
 from .abramson import Abramson
 from .histogram import Histogram

@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from .._scaling import Bandwidth
+from .._data.scaling import Bandwidth
+from .._data.support import Support
 from .._sums import blocked
 from .._sums.centers import Centers
 from .._sums.choose import Engine, KernelSum
 from .._sums.folding import folded_cumulative, folded_log_sum, has_few_images
-from .._support import Support
 from .._typing import Array
 from ..exceptions import UnsupportedError
 from ..kernels import GAUSSIAN

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from .._support import Support
+from .._data.support import Support
 from .._typing import Array
 from .base import Distribution
 

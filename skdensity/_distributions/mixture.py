@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from .._support import Support
+from .._data.support import Support
 from .._typing import Array
 from .base import Distribution
 

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr, owens_t, softmax
 
-from .._chunks import chunks
-from .._support import Support
+from .._data.support import Support
+from .._numerics.chunks import chunks
 from .._typing import Array
 from .base import Distribution, draw_indices
 from .warped import Line, Warped

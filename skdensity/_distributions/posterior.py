@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from .._chunks import chunks
 from .._gp.box import Box
 from .._gp.density import Densities
 from .._gp.grid import grid_points
 from .._gp.scatter import NormalMixture, importance_nodes, sobol, within
+from .._numerics.chunks import chunks
 from .._typing import Array
 from .base import Distribution
 from .posterior_table import TableDistribution

@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from .._chunks import chunks
 from .._gp.box import Box
 from .._gp.grid import cell_edges
+from .._numerics.chunks import chunks
 from .._typing import Array
 from .base import Distribution, draw_indices
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._support import Support
+from .._data.support import Support
 from .._typing import Array
 from ..exceptions import UnsupportedError
 from ..kernels import GAUSSIAN

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._support import Support
+from .._data.support import Support
 from .._typing import Array
 from ..exceptions import UnsupportedError
 from .base import Distribution

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._adaptive import integrate
-from .._support import Support
+from .._data.support import Support
+from .._numerics.adaptive import integrate
 from .._typing import Array
 from .base import Distribution
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import exprel
 
-from .._support import Support
+from .._data.support import Support
 from .._typing import Array
 
 #: Standardised values are clipped here, so that their squares are finite.

@@ -11,9 +11,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._column import Column
-from .._sample import Sample
-from .._support import Support
+from .._data.column import Column
+from .._data.sample import Sample
+from .._data.support import Support
 from .._typing import Array
 from .box import Axis, Box
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._rows import group_rows, row_keys
+from .._numerics.rows import group_rows, row_keys
 from .._typing import Array
 from . import defaults
 from .box_fit import snap

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import logsumexp
 
-from .._sample import Sample
+from .._data.sample import Sample
 from .._typing import Array
 from . import defaults
 from .box import Box

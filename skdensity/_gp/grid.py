@@ -5,8 +5,8 @@ from functools import reduce
 import numpy as np
 from scipy.special import ndtr
 
-from .._sample import Sample
-from .._ties import Ties
+from .._data.sample import Sample
+from .._data.ties import Ties
 from .._typing import Array
 from .box import Axis, Box
 from .box_fit import ATOM_WIDTH, order_statistics, snap

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._chunks import chunks
+from .._numerics.chunks import chunks
 from .._typing import Array
 from .layers import Adjoint, Layer
 

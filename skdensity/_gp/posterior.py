@@ -6,7 +6,7 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from tqdm.auto import tqdm
 
-from .._chunks import chunks
+from .._numerics.chunks import chunks
 from .._typing import Array
 from .hmc import Chains, Run, sample_chains
 from .likelihoods import Likelihood, PointCounts

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from scipy.special import logsumexp, ndtri, softmax
 
-from .._rows import group_rows
-from .._sample import Sample
+from .._data.sample import Sample
+from .._numerics.rows import group_rows
 from .._typing import Array
 from .box import Box
 from .box_fit import ATOM_WIDTH, snap

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import softmax
 
+from .._data.sample import Sample
 from .._distributions.mixture import Mixture
 from .._distributions.normal import NormalMixture
-from .._rows import row_keys
-from .._sample import Sample
+from .._numerics.rows import row_keys
 from .._typing import Array
 from .normal import grow_mixtures
 from .reshape import Shaped, reshape

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._sample import Sample
+from .._data.sample import Sample
 from .._typing import Array
 
 

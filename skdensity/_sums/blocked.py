@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import ndtr, owens_t
 
-from .._chunks import chunks
-from .._support import Support
+from .._data.support import Support
+from .._numerics.chunks import chunks
 from .._typing import Array
 from ..kernels import GAUSSIAN, CompactKernel
 from .centers import Centers

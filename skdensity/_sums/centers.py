@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from .._column import Column
-from .._scaling import Bandwidth
+from .._data.column import Column
+from .._data.scaling import Bandwidth
 from .._typing import Array
 from ..kernels import Kernel
 

@@ -5,7 +5,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from .._chunks import chunks
+from .._numerics.chunks import chunks
 from .._typing import Array
 from ..kernels import GAUSSIAN, Kernel
 from . import blocked, grid, line_grid, pruned, running, window

@@ -6,8 +6,8 @@ from math import prod
 
 import numpy as np
 
-from .._scaling import Bandwidth
-from .._support import Support
+from .._data.scaling import Bandwidth
+from .._data.support import Support
 from .._typing import Array
 from . import blocked
 from .centers import Centers

@@ -10,8 +10,8 @@ from functools import reduce
 import numpy as np
 from scipy import fft
 
-from .._splines import SplineGrid, spline_transform
-from .._scaling import Bandwidth
+from .._data.scaling import Bandwidth
+from .._numerics.splines import SplineGrid, spline_transform
 from .._typing import Array
 from . import blocked
 from .centers import Centers, Reader, reader

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from scipy import fft
 
-from .._splines import spline_transform, spline_weights
+from .._numerics.splines import spline_transform, spline_weights
 from .._typing import Array
 from .centers import Centers
 

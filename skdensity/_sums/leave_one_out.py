@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._chunks import chunks
-from .._support import Support
+from .._data.support import Support
+from .._numerics.chunks import chunks
 from .._typing import Array
 from . import blocked
 from .centers import Centers

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from .._binning import cell_moments
+from .._numerics.binning import cell_moments
 from .._typing import Array
 from . import window
 from .centers import Centers, Reader

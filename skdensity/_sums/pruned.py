@@ -6,8 +6,8 @@ queries differ much, bounds at each of them shorten the list.
 
 import numpy as np
 
-from .._chunks import chunks
-from .._threads import thread_map
+from .._numerics.chunks import chunks
+from .._numerics.threads import thread_map
 from .._typing import Array
 from ..kernels import GAUSSIAN
 from . import blocked

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from scipy.linalg.lapack import dtbtrs
 
-from .._chunks import chunks
+from .._numerics.chunks import chunks
 from .._typing import Array
 from ..kernels import CompactKernel
 from .centers import Centers, Reader, reader

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from .._chunks import CACHE_VALUES
+from .._numerics.chunks import CACHE_VALUES
 from .._typing import Array
 from .blocked import UNDERFLOW
 from .centers import Centers

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._chunks import chunks
+from .._numerics.chunks import chunks
 from .._typing import Array, RandomState
 from .._validation import check_count, check_number, check_rng
 from ._tajima import MIN_SEQUENCES, tajimas_d_from_summary

@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from skdensity import ParzenDensity, PluginBandwidth, datasets
 from skdensity._bandwidth.select import METHODS
 from skdensity._bandwidth.troudi import analytic_roughness
-from skdensity._column import Column
+from skdensity._data.column import Column
 from skdensity.metrics import integrated_squared_error
 
 

@@ -11,11 +11,11 @@ from typing import Self
 
 import numpy as np
 
-from ._axes import Axis, RegularAxis
-from ._chunks import chunks
-from ._column import Column
-from ._rows import group_rows, look_up
-from ._typing import Array
+from .._data.column import Column
+from .._numerics.chunks import chunks
+from .._numerics.rows import group_rows, look_up
+from .._typing import Array
+from .axes import Axis, RegularAxis
 
 _MAX_TABLE = 2**22
 

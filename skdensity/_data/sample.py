@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._column import Column
-from ._rows import group_rows, look_up
-from ._ties import Ties, effective_size, find_ties
-from ._typing import Array
-from ._weights import are_whole, as_counts
+from .._numerics.rows import group_rows, look_up
+from .._typing import Array
+from .column import Column
+from .ties import Ties, effective_size, find_ties
+from .weights import are_whole, as_counts
 
 # A smaller atom is set aside all the same, without a warning.
 _NOTABLE_ATOM = 0.05

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ._typing import Array
+from .._typing import Array
 
 
 def row_keys(X: Array) -> Array:

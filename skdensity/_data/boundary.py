@@ -7,9 +7,9 @@ that, and leaves a mixture of kernels: positive, of mass 1, and with its closed 
 
 import numpy as np
 
-from ._sample import Sample
-from ._support import Support
-from ._typing import Array
+from .._typing import Array
+from .sample import Sample
+from .support import Support
 
 # In bandwidths: the stretch on which the slope is fitted, and the tilt is felt.
 _WINDOW = 4.0

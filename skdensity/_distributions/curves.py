@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import boxcox, boxcox1p, inv_boxcox, inv_boxcox1p, xlogy
 
-from ._distributions.warped import Curve
-from ._quadrature import invert
-from ._typing import Array
+from .._numerics.quadrature import invert
+from .._typing import Array
+from .warped import Curve
 
 _HUGE = np.finfo(float).max
 

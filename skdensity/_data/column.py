@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtri
 
-from ._chunks import chunks
-from ._typing import Array
+from .._numerics.chunks import chunks
+from .._typing import Array
 
 # Rows further than this many interquartile ranges from the median are outliers.
 _FENCE = 50

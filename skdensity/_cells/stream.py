@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from ._cells import Cells
-from ._sample import Sample
+from .._data.sample import Sample
+from .counting import Cells
 
 
 @dataclass(frozen=True, eq=False)

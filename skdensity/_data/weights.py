@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ._typing import Array
+from .._typing import Array
 
 
 def are_whole(weights: Array) -> bool:

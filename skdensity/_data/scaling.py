@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._typing import Array
+from .._typing import Array
 
 # Whitened coordinates stop here, so that their squares stay finite.
 _FAR = 1e145

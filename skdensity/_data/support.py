@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._typing import Array
+from .._typing import Array
 
 
 @dataclass(frozen=True, eq=False)

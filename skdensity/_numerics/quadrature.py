@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ._typing import Array
+from .._typing import Array
 
 
 def gauss_legendre(knots: Array, order: int = 4) -> tuple[Array, Array]:

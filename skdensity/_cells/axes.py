@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ._ties import Ties
-from ._typing import Array
+from .._data.ties import Ties
+from .._typing import Array
 
 # A value this close to an edge, in cells, lies on it: 0.3 / 0.1 is 2.9999999999999996.
 _ON_EDGE = 1e-9

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ._column import Column
-from ._typing import Array
+from .._typing import Array
+from .column import Column
 
 _MAX_ATOMS = 3
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ._typing import Array
+from .._typing import Array
 
 # Lobatto's rule sees a jump anywhere in an interval, which Gauss's does not. Its end
 # nodes are moved just inside, so that a jump or a pole at a knot is not sampled.

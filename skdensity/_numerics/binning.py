@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ._chunks import chunks
-from ._typing import Array
+from .._typing import Array
+from .chunks import chunks
 
 
 def cell_moments(

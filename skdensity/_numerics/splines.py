@@ -9,8 +9,8 @@ from math import comb, factorial
 import numpy as np
 from scipy import fft
 
-from ._chunks import chunks
-from ._typing import Array
+from .._typing import Array
+from .chunks import chunks
 
 # Offsets into a flat grid, each with its weight for every point of a batch.
 _Taps = Iterator[tuple[int, Array]]

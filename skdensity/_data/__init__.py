@@ -1,0 +1,1 @@
+"""What is known of the data: weights, ties, scales, bounds and bandwidths."""
