@@ -127,7 +127,7 @@ def _noise_level(column: Column) -> float:
     def is_void(gaps: Array, level: float) -> bool:
         n_above = np.count_nonzero(gaps > level)
         n_below = np.count_nonzero(gaps > 0) - n_above
-        return n_above - np.count_nonzero(gaps > 30 * level) < 0.01 * n_below
+        return bool(n_above - np.count_nonzero(gaps > 30 * level) < 0.01 * n_below)
 
     x, stride = column.values, 1 + len(column) // 2**13
     probes = x[1::stride] - x[:-1:stride]

@@ -80,7 +80,7 @@ class SplineGrid:
         def taps(weights: tuple[Array, ...]) -> _Taps:
             for tap in itertools.product(range(self.order), repeat=len(weights)):
                 factors = (axis[k] for axis, k in zip(weights, tap, strict=True))
-                yield strides[:-1] @ tap, reduce(np.multiply, factors)
+                yield int(strides[:-1] @ tap), reduce(np.multiply, factors)
 
         for rows in chunks(Z.shape[1], self.order):
             splines = (
