@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_X_y
 
 from ._adapters import check_density_estimator, fit_to_sample
-from ._bandwidth.select import plugin_bandwidth
+from ._bandwidth.select import Plugin
 from ._data.sample import Sample
 from ._data.support import Support
 from ._parzen import ParzenDensity
@@ -196,9 +196,8 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
 def _default_estimator(pooled: Sample, classes: list[Sample]) -> ParzenDensity:
     if not any(sample.degeneracies([""] * sample.n_features) for sample in classes):
         return ParzenDensity()
-    found = plugin_bandwidth(
-        pooled, Support.everywhere(pooled.n_features), GAUSSIAN, "auto", "diagonal", 1
-    )
+    support = Support.everywhere(pooled.n_features)
+    found = Plugin(GAUSSIAN, structure="diagonal").select(pooled, support)
     # A narrow kernel would let a column that is nearly always at its atom veto a class.
     floor = [
         len(ties.atoms) and np.ptp(ties.rest.bulk.values) / 4 for ties in pooled.ties

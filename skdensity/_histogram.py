@@ -1,13 +1,14 @@
 """The histogram estimator."""
 
-from numbers import Integral
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 
-from ._cells.axes import Axis, EdgesAxis, RegularAxis, place_axis
+from ._bins import read_bins
+from ._cells.axes import Axis, fixed_axis, place_axis
 from ._cells.counting import Cells
 from ._cells.stream import Stream
 from ._data.sample import Sample
@@ -19,16 +20,11 @@ from ._smoother import BaseSmoother
 from ._typing import Array
 from ._validation import (
     atomic,
-    check_count,
-    check_number,
     check_rows,
     check_support,
     check_weights,
     column_labels,
 )
-
-#: Most bins that ``bins`` may ask for along one feature.
-MAX_BINS = 10**7
 
 
 def _has_fixed_bins(estimator: "HistogramDensity") -> bool:
@@ -156,62 +152,36 @@ class HistogramDensity(BaseSmoother):
 
     def _fit(self, sample: Sample) -> Histogram:
         self._stream = None
-        return Histogram(
-            self._count(self._axes(sample, check_support(self, sample)), sample)
-        )
+        axes = self._axes(sample, check_support(self, sample))
+        return Histogram(self._count(axes, sample))
 
     def _is_automatic(self) -> bool:
         return self.bins is None and super()._is_automatic()
 
     def _axes(
         self, sample: Sample, support: Support, streaming: bool = False
-    ) -> tuple[Axis, ...]:
-        axes: list[Axis] = []
-        if self.bins is not None:
-            if (
-                not super()._is_automatic()
-                or check_number("bandwidth_factor", self.bandwidth_factor, 0) != 1
-            ):
-                raise ValueError(
-                    "Give either bins, or bandwidth and bandwidth_factor, but not both."
-                )
-            for j, bins in enumerate(_bins_per_feature(self.bins, sample.n_features)):
-                axes.append(
-                    EdgesAxis(
-                        _edges(
-                            bins,
-                            None if streaming else sample.X[:, j],
-                            support.low[j],
-                            support.high[j],
-                        )
-                    )
-                )
-        else:
+    ) -> Sequence[Axis]:
+        axes: Sequence[Axis]
+        if self.bins is None:
             widths = self._resolve_bandwidth(sample, support, "histogram").scale
-            for j, (width, low, high) in enumerate(
-                zip(widths, support.low, support.high, strict=True)
-            ):
-                if self.selector_ is not None:
-                    axes.append(place_axis(sample.ties[j], width, low, high))
-                else:  # the same for any batch of the data
-                    axes.append(
-                        RegularAxis(
-                            next(a for a in (low, high, 0.0) if np.isfinite(a)),
-                            width,
-                            low,
-                            high,
-                        )
-                    )
+            if self.selector_ is None:
+                axes = [*map(fixed_axis, widths, support.low, support.high)]
+            else:
+                axes = [
+                    *map(place_axis, sample.ties, widths, support.low, support.high)
+                ]
+        elif super()._is_automatic() and self.bandwidth_factor == 1:
+            axes = read_bins(self.bins, None if streaming else sample.X, support)
+        else:
+            raise ValueError(
+                "Give bins, or bandwidth and bandwidth_factor, but not both."
+            )
         self.bandwidth_ = np.array([axis.width for axis in axes])
-        return tuple(axes)
+        return axes
 
-    def _count(self, axes: tuple[Axis, ...], sample: Sample) -> Cells:
-        for j, axis in enumerate(axes):
-            x = sample.X[:, j]
-            if (
-                isinstance(axis, EdgesAxis)
-                and not axis.low <= x.min() <= x.max() <= axis.high
-            ):
+    def _count(self, axes: Sequence[Axis], sample: Sample) -> Cells:
+        for j, axis in enumerate(axes if self.bins is not None else []):
+            if sample.X[:, j].min() < axis.low or sample.X[:, j].max() > axis.high:
                 raise ValueError(
                     f"{column_labels(self)[j]} has training rows outside the edges in bins, "
                     f"[{axis.low}, {axis.high}]. Widen the edges, or drop those rows."
@@ -228,50 +198,3 @@ class HistogramDensity(BaseSmoother):
     def _interval(self, X: Array, level: float) -> tuple[Array, Array]:
         size = self._sample.size if self._stream is None else self._stream.size
         return histogram_interval(self.distribution_, X, size, level)
-
-
-def _bins_per_feature(bins: Any, d: int) -> list[Any]:
-    if np.isscalar(bins):
-        return [bins] * d
-    if len(bins) == d and all(isinstance(b, Integral) or np.ndim(b) == 1 for b in bins):
-        return list(bins)
-    return [bins] * d
-
-
-def _edges(bins: Any, x: Array | None, low: float, high: float) -> Array:
-    """The edges that one feature's ``bins`` stands for; x is None in a stream."""
-    if np.isscalar(bins):
-        count = check_count("bins", bins, 1, MAX_BINS)
-        if np.isinf(high - low):
-            if x is None:
-                raise ValueError(
-                    "partial_fit with a number of bins needs finite bounds. Or give edges."
-                )
-            start, stop = (
-                (low if np.isfinite(low) else x.min()),
-                (high if np.isfinite(high) else x.max()),
-            )
-            margin = 0.5 * max(1, 1e-6 * abs(start)) * (start == stop)
-            low, high = max(low, start - margin), min(high, stop + margin)
-        edges = np.linspace(low, high, count + 1)
-        if np.all(np.diff(edges) > 0):
-            return edges
-        raise ValueError(
-            f"bins={count} is more than floats can tell apart in [{low}, {high}]. Use fewer."
-        )
-    try:
-        edges = np.array(bins, dtype=float)
-    except (TypeError, ValueError):
-        edges = np.empty(0)
-    if (
-        edges.ndim != 1
-        or len(edges) < 2
-        or not (np.isfinite(edges).all() and np.all(np.diff(edges) > 0))
-    ):
-        raise ValueError(
-            f"bins must be a count, or finite increasing edges, or one of them per feature; got {bins!r}."
-        )
-    edges = np.unique(edges.clip(low, high))
-    if len(edges) < 2:
-        raise ValueError(f"The edges in bins lie outside bounds=({low}, {high}).")
-    return edges

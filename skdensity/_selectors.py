@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from . import _handoff
-from ._bandwidth.select import METHODS, STRUCTURES, plugin_bandwidth, risk_bandwidth
+from ._bandwidth.select import METHODS, STRUCTURES, Plugin, UnbiasedRisk
 from ._bandwidth.selection import Selection
 from ._data.sample import Sample
 from ._data.support import Support
@@ -240,13 +240,9 @@ class PluginBandwidth(BaseSelector):
     def _select(
         self, sample: Sample, support: Support, kernel: Kernel | None
     ) -> Selection:
-        method, max_iter = (
-            check_option("method", self.method, METHODS),
-            check_count("max_iter", self.max_iter),
-        )
-        found = plugin_bandwidth(
-            sample, support, kernel, method, self.structure, max_iter
-        )
+        method = check_option("method", self.method, METHODS)
+        max_iter = check_count("max_iter", self.max_iter)
+        found = Plugin(kernel, method, self.structure, max_iter).select(sample, support)
         self.n_iter_ = found.n_iter
         self.path_ = found.tried if len(found.tried) else found.bandwidth.scale[None]
         if not found.converged:
@@ -329,29 +325,24 @@ class UnbiasedRiskSelector(BaseSelector):
         self, sample: Sample, support: Support, kernel: Kernel | None
     ) -> Selection:
         ratio = check_number("ratio", self.ratio, 1.01)
-        found = risk_bandwidth(
-            sample,
-            support,
-            kernel,
-            self.structure,
-            ratio,
-            self._check_candidates(sample.n_features),
+        given = _read_candidates(self.candidates, sample.n_features)
+        found = UnbiasedRisk(kernel, self.structure, ratio, given).select(
+            sample, support
         )
         self.candidates_, self.risk_ = found.tried, found.risk
         return found
 
-    def _check_candidates(self, d: int) -> Array | None:
-        if self.candidates is None:
-            return None
-        candidates = np.array(self.candidates, dtype=float)
-        if candidates.ndim == 1:
-            candidates = np.repeat(candidates[:, None], d, axis=1)
-        if (
-            candidates.shape[1:] != (d,)
-            or not candidates.size
-            or not np.all((candidates > 0) & (candidates < np.inf))
-        ):
-            raise ValueError(
-                f"candidates must be positive numbers, of shape (M,) or (M, {d}); got {self.candidates!r}."
-            )
-        return candidates
+
+def _read_candidates(given: ArrayLike | None, d: int) -> Array | None:
+    if given is None:
+        return None
+    candidates = np.array(given, dtype=float)
+    if candidates.ndim == 1:
+        candidates = np.repeat(candidates[:, None], d, axis=1)
+    positive = candidates.size and np.all((candidates > 0) & (candidates < np.inf))
+    if candidates.shape[1:] != (d,) or not positive:
+        raise ValueError(
+            f"candidates must be positive numbers, of shape (M,) or (M, {d}); got "
+            f"{given!r}."
+        )
+    return candidates

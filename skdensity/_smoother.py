@@ -97,9 +97,8 @@ class BaseSmoother(IntervalMixin, BaseDensity):
     def _check_resolution(self, sample: Sample, bandwidth: Bandwidth) -> None:
         # Below the spacing of floats, no point could be told from a kernel's centre.
         probes = np.abs(sample.X[:: 1 + len(sample) // 64])
-        least = np.maximum(
-            np.spacing(np.sort(probes, axis=0)[(len(probes) - 1) // 2]), 1e-305
-        )
+        typical = np.sort(probes, axis=0)[(len(probes) - 1) // 2]
+        least = np.maximum(np.spacing(typical), 1e-305)
         if len(narrow := np.flatnonzero(bandwidth.scale < least)):
             j = narrow[0]
             raise ValueError(
@@ -116,7 +115,8 @@ class BaseSmoother(IntervalMixin, BaseDensity):
             selector = clone(self.bandwidth)
         elif self.bandwidth not in METHODS:
             raise ValueError(
-                f"bandwidth must be numeric, a selector or one of {list(METHODS)}; got {self.bandwidth!r}."
+                f"bandwidth must be numeric, a selector or one of {list(METHODS)}; got "
+                f"{self.bandwidth!r}."
             )
         elif self.bandwidth != "auto":
             selector = PluginBandwidth(method=self.bandwidth)
@@ -144,15 +144,10 @@ def _read_bandwidth(given: Any, d: int, allow_matrix: bool) -> Bandwidth:
         return Bandwidth(np.broadcast_to(value, d).copy())
     if allow_matrix and value.shape == (d, d) and np.isfinite(value).all():
         if np.all(np.diag(value) > 0):
-            bandwidth = Bandwidth.from_matrix(value)
-            symmetric = np.allclose(
-                (value - value.T) / bandwidth.scale / bandwidth.scale[:, None], 0
-            )
-            if (
-                symmetric
-                and np.linalg.eigvalsh(bandwidth.matrix(bandwidth.scale))[0] > 1e-14
-            ):
-                return bandwidth
+            scale = np.sqrt(np.diag(value))
+            unit = value / scale / scale[:, None]
+            if np.allclose(unit, unit.T) and np.linalg.eigvalsh(unit)[0] > 1e-14:
+                return Bandwidth.from_matrix(value)
         raise ValueError("A bandwidth matrix must be symmetric and positive definite.")
     matrix = f", a ({d}, {d}) covariance matrix" if allow_matrix else ""
     raise ValueError(

@@ -2,36 +2,38 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import lgamma, log, pi
 from typing import Self
 
 import numpy as np
-from scipy.spatial.distance import pdist
-from scipy.special import eval_genlaguerre
 
 from .._data.sample import Sample
 from .._data.scaling import Bandwidth
 from .._data.support import Support
 from .._numerics.rows import group_rows
+from .._sums.folding import MAX_FOLDED
 from .._typing import Array
+from ..kernels import GAUSSIAN, Kernel
+from .likelihood import likelihood_scale
+from .pairs import Pairs
 from .selection import normal_reference
 from .spectrum import Spectrum, close_gaps, grid_spectrum
 
 #: Up to this many features, pair sums come from a binned transform.
 MAX_BINNED = 3
+_MAX_PAIRED = 1500
 
 
 def _squeezed(sample: Sample) -> tuple[Array, Array]:
     """Rows about their medians with the long gaps of each feature closed, and their unit."""
-    unit = np.minimum(sample.scale, [8 * ties.rest.peak_scale for ties in sample.ties])
+    unit = np.array([ties.rest.unit for ties in sample.ties])
     Z = Bandwidth(unit).whiten(sample.X, sample.center)
-    for z, column, center, scale in zip(
-        Z.T, sample.columns, sample.center, unit, strict=True
-    ):
-        x = column.values
-        if x[-1] - x[0] > 12 * scale and np.diff(x).max() > 12 * scale:
-            closed = close_gaps(x, 12 * scale) / scale
-            z[np.argsort(z, kind="stable")] = closed - closed[x.searchsorted(center)]
+    for j, column in enumerate(sample.columns):
+        x, longest = column.values, 12 * unit[j]
+        if x[-1] - x[0] > longest and np.diff(x).max() > longest:
+            closed = close_gaps(x, longest) / unit[j]
+            Z[np.argsort(Z[:, j]), j] = (
+                closed - closed[x.searchsorted(sample.center[j])]
+            )
     return Z, unit
 
 
@@ -40,7 +42,7 @@ def _covariance(Z: Array, weights: Array) -> Array:
     far = np.abs(Z) > 8
     if (kept := weights * ~far.any(axis=1)).sum() > 0.8 * weights.sum():
         weights = kept
-    Z = np.where(far, Z.clip(-8, 8), Z)
+    Z = Z.clip(-8, 8)
     Z = Z - weights @ Z / weights.sum()
     covariance = (Z.T * weights) @ Z / max(weights.sum() - 1, weights.sum() / 2)
     return covariance + np.diag(np.diag(covariance) < 1e-6)
@@ -70,20 +72,13 @@ class Cloud:
             if sample.size > 2 * sample.n_features:
                 collinear = np.flatnonzero((vectors[:, flat] ** 2).sum(axis=1) > 1e-6)
         spread = spread if full else Bandwidth(spread.scale)
-        return cls(
-            sample,
-            support,
-            spread * unit,
-            spread.whiten(Z, np.zeros(len(unit))),
-            collinear,
-        )
+        Z = spread.whiten(Z, np.zeros(len(unit)))
+        return cls(sample, support, spread * unit, Z, collinear)
 
-    def reshape(self, matrix: Array) -> Self:
-        """The same rows, standardised by a further covariance matrix."""
-        Z = Bandwidth.from_matrix(matrix).whiten(self.Z, np.zeros(len(matrix)))
-        return type(self)(
-            self.sample, self.support, self.to_bandwidth(matrix), Z, self.collinear
-        )
+    @property
+    def is_full(self) -> bool:
+        """Whether the bandwidth matrix is to be full."""
+        return self.shape.correlation is not None
 
     @property
     def n_features(self) -> int:
@@ -97,9 +92,8 @@ class Cloud:
 
     def to_bandwidth(self, matrix: Array) -> Bandwidth:
         """A covariance matrix of standardised rows, as a bandwidth for the data."""
-        return Bandwidth.from_matrix(
-            self.shape.root @ matrix @ self.shape.root.T, self.shape.scale
-        )
+        root = self.shape.root
+        return Bandwidth.from_matrix(root @ matrix @ root.T, self.shape.scale)
 
     @cached_property
     def covariance(self) -> Bandwidth:
@@ -109,83 +103,66 @@ class Cloud:
     def spectrum(self, step: float) -> Spectrum:
         """The spectrum on cells of about ``step``. Only a diagonal shape sees the bounds."""
         sample, scale, support = self.sample, self.shape.scale, self.support
-        if self.shape.correlation is None:
-            first, last = np.transpose(
-                [column.values[[0, -1]] for column in sample.columns]
-            )
-            low = self.Z.min(axis=0) - (first - support.low) / scale
-            support = Support(
-                low,
-                self.Z.max(axis=0) + (support.high - last) / scale,
-                support.periodic,
-            )
-        else:
+        if self.is_full:
             support = Support.everywhere(self.n_features)
+        else:
+            first, last = np.transpose([c.values[[0, -1]] for c in sample.columns])
+            low = self.Z.min(axis=0) - (first - support.low) / scale
+            high = self.Z.max(axis=0) + (support.high - last) / scale
+            support = Support(low, high, support.periodic)
         steps = np.diag(sample.steps / scale)[sample.steps > 0]
-        return grid_spectrum(
-            sample, self.Z, support, steps @ np.linalg.inv(self.shape.root).T, step
-        )
+        lattices = steps @ np.linalg.inv(self.shape.root).T
+        return grid_spectrum(sample, self.Z, support, lattices, step)
 
     @cached_property
-    def distinct(self) -> tuple[Array, Array]:
+    def _distinct(self) -> tuple[Array, Array]:
         """The distinct rows and their counts, in an order that the input's cannot change."""
         _, rows, counts = group_rows(self.sample.X, self.sample.counts)
-        order = np.argsort(
-            self.Z[rows] @ np.random.default_rng(0).standard_normal(self.n_features)
-        )
+        direction = np.random.default_rng(0).standard_normal(self.n_features)
+        order = np.argsort((self.Z @ direction)[rows])
         return self.Z[rows[order]], counts[order]
 
-    def pairs(self, most: int = 1500) -> "Pairs":
-        """The pairs among at most that many of the rows."""
-        Z, counts = self.distinct
-        stride = -(-len(Z) // most)
-        return Pairs(
-            Z[::stride],
-            counts[::stride] / counts[::stride].sum(),
-            self.sample.size / stride,
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class Pairs:
-    """Pair sums from the distances between rows, where a grid would be too large."""
-
-    Z: Array
-    shares: Array
-    size: float
-
-    @property
-    def n_features(self) -> int:
-        """Number of features."""
-        return self.Z.shape[1]
+    def pairs(self) -> Pairs:
+        """The pairs among the rows, or among some of them if they are many."""
+        Z, counts = self._distinct
+        stride = -(-len(Z) // _MAX_PAIRED)
+        shares = counts[::stride] / counts[::stride].sum()
+        thinning = stride ** (-1 / (self.n_features + 4))
+        return Pairs(Z[::stride], shares, self.sample.size / stride, thinning)
 
     @cached_property
-    def mass(self) -> Array:
-        """Weight of each pair of distinct rows, in the order of `pdist`."""
-        return (
-            2 * np.outer(self.shares, self.shares)[np.triu_indices(len(self.shares), 1)]
-        )
+    def likeliest(self) -> tuple[float, float]:
+        """The best multiple of the shape by likelihood, and that likelihood in data units."""
+        sample = self.sample
+        rounding_explains_copies = sample.whole and sample.size > 0.9 * sample.total
+        scale, score = likelihood_scale(*self._distinct, rounding_explains_copies)
+        return scale, score - self.shape.log_volume
 
-    @cached_property
-    def shells(self) -> tuple[Array, Array]:
-        """Squared distances in shells 0.1% thick, and their weights; a row's own comes first."""
-        squares = pdist(self.Z, "sqeuclidean").clip(1e-12, 1e12)
-        shell = (500 * np.log(squares / 1e-12)).astype(np.intp)
-        mass, moment = (
-            np.bincount(shell, self.mass),
-            np.bincount(shell, self.mass * squares),
-        )
-        used = mass > 0
-        return np.append(0, moment[used] / mass[used]), np.append(
-            self.shares @ self.shares, mass[used]
-        )
 
-    def log_roughness(self, order: int, log_pilot: Array) -> Array:
-        """Log of the estimated integral of the squared derivative of that order."""
-        (squares, mass), d = self.shells, self.n_features
-        t = np.multiply.outer(np.exp(-2 * log_pilot), squares / 2).clip(0, 600)
-        total = (eval_genlaguerre(order, d / 2 - 1, t) * np.exp(-t)) @ mass
-        constant = order * log(2) + lgamma(order + 1) - d / 2 * log(2 * pi)
-        return (
-            np.log(np.maximum(total, 1e-300)) + constant - (2 * order + d) * log_pilot
-        )
+def _presses_on_bounds(sample: Sample, support: Support) -> bool:
+    """Whether enough rows lie at a bound to call for reflection."""
+    reach = sample.scale * normal_reference(sample.size, sample.n_features) / 4
+    for j in np.flatnonzero(support.bounded):
+        low, high = sample.columns[j].quantile(np.array([0.02, 0.98]))
+        if min(low - support.low[j], support.high[j] - high) < reach[j]:
+            return True
+    return False
+
+
+def choose_cloud(
+    sample: Sample, support: Support, kernel: Kernel, structure: str
+) -> Cloud:
+    """Standardise for a full or a diagonal matrix, as ``structure`` asks or allows."""
+    if structure != "auto":
+        return Cloud.standardize(sample, support, structure == "full")
+    d, size = sample.n_features, sample.size
+    full = kernel == GAUSSIAN and size >= 10 * d and support.bounded.sum() <= MAX_FOLDED
+    cloud = Cloud.standardize(
+        sample, support, full and not _presses_on_bounds(sample, support)
+    )
+    if cloud.is_full and d > MAX_BINNED:
+        # The correlations were fitted to these rows: charge for them as Akaike does.
+        diagonal = Cloud.standardize(sample, support, False)
+        if cloud.likeliest[1] - d * (d - 1) / (2 * size) < diagonal.likeliest[1]:
+            return diagonal
+    return cloud

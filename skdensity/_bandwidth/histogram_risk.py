@@ -8,7 +8,7 @@ from .._data.sample import Sample
 from .._data.scaling import Bandwidth
 from .._data.support import Support
 from .._typing import Array
-from .selection import Selection, normal_reference
+from .selection import Selection, geometric_grid, normal_reference
 
 
 def admissible_widths(sample: Sample, support: Support, widths: Array) -> Array:
@@ -25,92 +25,73 @@ def admissible_widths(sample: Sample, support: Support, widths: Array) -> Array:
     return widths
 
 
+def _size(sample: Sample) -> float:
+    """Effective number of rows; a single feature's atoms are not among them."""
+    return sample.size if sample.n_features > 1 else sample.ties[0].size
+
+
 def candidate_widths(sample: Sample, support: Support, ratio: float) -> Array:
     """Widths (M, d) that cut the bounds, or else the bulk, in geometrically many cells."""
-    size, d = (
-        sample.size if sample.n_features > 1 else sample.ties[0].size,
-        sample.n_features,
-    )
-    first, last = np.transpose([ties.rest.bulk.values[[0, -1]] for ties in sample.ties])
-    low, high = (
-        np.where(np.isfinite(side), side, end)
-        for side, end in ((support.low, first), (support.high, last))
-    )
+    size, d, columns = _size(sample), sample.n_features, [t.rest for t in sample.ties]
+    first, last = np.transpose([column.bulk.values[[0, -1]] for column in columns])
+    low = np.where(np.isfinite(support.low), support.low, first)
+    high = np.where(np.isfinite(support.high), support.high, last)
     closed = np.isfinite(support.width)
     # The margin keeps the largest value inside the last cell.
     span = (high - low) * np.where(closed, 1, 1 + 1e-6)
-    unit = np.minimum(sample.scale, [8 * ties.rest.peak_scale for ties in sample.ties])
-    peak = np.minimum(unit, [ties.rest.peak_scale for ties in sample.ties])
-    reference = normal_reference(size, d, None)
-    if closed.all() and np.all(span < 30 * unit):
-        # The grid of the risk notes: floor(n / ratio**m) cells, in all directions alike.
+    length = span / [column.unit for column in columns]
+    if closed.all() and length.max() < 30:
+        # floor(n / ratio**m) cells, in all directions alike.
         most = np.rint(size) if d == 1 else min(np.rint(size), 16 * size ** (1 / d))
-        counts = np.floor(
-            most / ratio ** np.arange(int(np.log(most) / np.log(ratio) + 1e-9) + 1)
-            + 1e-9
-        )
-        counts = np.repeat(counts.clip(1)[:, None], d, axis=1)
+        m = np.arange(int(np.log(most) / np.log(ratio) + 1e-9) + 1)
+        counts = np.floor(most / ratio**m + 1e-9)[:, None]
     else:
-        finest = (peak / unit).min() * reference / (50 if d == 1 else 8)
-        finest = max(
-            finest, min((span / unit).max() / size, (peak / unit).min() * reference / 4)
-        )
+        peak = min(1, *(column.peak_scale / column.unit for column in columns))
+        best = peak * normal_reference(size, d, None)
+        finest = max(best / (50 if d == 1 else 8), min(length.max() / size, best / 4))
         # The risk of very few rows favours one flat bin: Terrell and Scott's least number.
         fewest = np.ceil(np.cbrt(2 * size)) if size < 30 and d == 1 else 1
-        coarsest = min((span / unit).max() / fewest, 100)
-        factors = coarsest / ratio ** np.arange(
-            max(np.log(coarsest / finest) / np.log(ratio), 1)
+        coarsest = min(length.max() / fewest, 100)
+        counts = np.ceil(
+            length / geometric_grid(finest, coarsest, ratio)[:, None] - 1e-6
         )
-        counts = np.ceil(span / unit / factors[:, None] - 1e-6).clip(1)
-    return np.unique(admissible_widths(sample, support, span / counts), axis=0)
+    return np.unique(admissible_widths(sample, support, span / counts.clip(1)), axis=0)
 
 
-def histogram_risk(sample: Sample, support: Support, widths: Array) -> float:
-    """The estimate of ``E integral (estimate - f)**2 - integral f**2`` for these widths.
+def _risk(sample: Sample, support: Support, widths: Array) -> float:
+    """The estimated risk times the product of the widths, which keeps it in range.
 
-    It is multiplied by the product of the widths, which keeps it in range. With cell shares p, volumes v and n effective rows it is the sum over cells of
+    With cell shares p, volumes v and n effective rows, the risk is the sum over cells of
     ``(2 p - (n + 1) p**2) / ((n - 1) v)``.
     """
-    axes = [
-        place_axis(*args)
-        for args in zip(sample.ties, widths, support.low, support.high, strict=True)
-    ]
+    axes = [*map(place_axis, sample.ties, widths, support.low, support.high)]
     if len(axes) == 1:
-        cells, size = (
-            Cells.count_sorted(axes[0], sample.ties[0].rest),
-            sample.ties[0].size,
-        )
+        cells = Cells.count_sorted(axes[0], sample.ties[0].rest)
     else:
-        cells, size = Cells.count(axes, sample.X, sample.counts), sample.size
-    size, shares = max(size, 2), cells.counts / cells.counts.sum()
+        cells = Cells.count(axes, sample.X, sample.counts)
+    size, shares = max(_size(sample), 2), cells.counts / cells.counts.sum()
     terms = shares * (2 - (size + 1) * shares) / (size - 1)
-    for axis, k in zip(axes, cells.numbers.T, strict=True):
-        if np.isfinite(axis.low) or np.isfinite(axis.high):
-            terms *= axis.width / axis.widths(k)
+    for j in np.flatnonzero(support.bounded):
+        terms *= widths[j] / axes[j].widths(cells.numbers[:, j])
     return float(terms.sum())
 
 
 def select_widths(
-    sample: Sample, support: Support, ratio: float, candidates: Array | None
+    sample: Sample, support: Support, ratio: float, given: Array | None
 ) -> Selection:
-    """The widths of least risk, among the candidates or on the geometric grid."""
-    widths = (
-        candidate_widths(sample, support, ratio) if candidates is None else candidates
+    """The widths of least risk, among those given or on the geometric grid."""
+    widths = candidate_widths(sample, support, ratio) if given is None else given
+    risks, may_stop = (
+        np.full(len(widths), np.nan),
+        given is None and sample.n_features > 2,
     )
-    risks = np.full(len(widths), np.nan)
     for k in range(len(widths))[::-1]:
-        risks[k] = histogram_risk(sample, support, widths[k])
+        risks[k] = _risk(sample, support, widths[k])
         # With many features, a positive risk means cells of one row: finer is only worse.
-        if (
-            candidates is None
-            and sample.n_features > 2
-            and risks[k] > 0 > np.nanmin(risks)
-        ):
+        if may_stop and risks[k] > 0 > np.nanmin(risks):
             widths, risks = widths[k:], risks[k:]
             break
     log_volumes = np.log(widths).sum(axis=1)
     best = np.argmin(risks * np.exp(log_volumes.min() - log_volumes))
-    if risks.min() >= 0:  # too few rows: the least bad is the widest
-        best = np.argmax(log_volumes)
     risks *= np.exp(-log_volumes.clip(-700))
     return Selection(Bandwidth(widths[best]), tried=widths, risk=risks)

@@ -10,10 +10,11 @@ from scipy.spatial.distance import pdist
 from .._data.scaling import Bandwidth
 from .._typing import Array
 from ..kernels import GAUSSIAN, Kernel
-from .cloud import MAX_BINNED, Cloud, Pairs
+from .cloud import MAX_BINNED, Cloud
 from .line import Line
 from .matrix import resolved_spectrum
-from .selection import Selection, kernel_factor
+from .pairs import Pairs
+from .selection import Selection, geometric_grid, kernel_factor
 from .spectrum import Spectrum
 
 
@@ -27,21 +28,16 @@ def _spectral_risk(spectrum: Spectrum, kernel: Kernel, root: Array) -> float:
     return spectrum.risk(transform, np.prod(kernel.roughness / np.diag(root)))
 
 
-def _paired_risk(pairs: Pairs, kernel: Kernel, root: Array) -> float:
-    """Risk of a diagonal bandwidth matrix, from the pairs themselves."""
-    h, d, share = np.diag(root), pairs.n_features, 1 / max(pairs.size, 2)
+def _paired_risk(pairs: Pairs, kernel: Kernel, h: Array) -> float:
+    """Risk of one bandwidth for each feature, from the pairs themselves."""
+    d, share = pairs.n_features, 1 / max(pairs.size, 2)
     if kernel == GAUSSIAN and np.ptp(h) == 0:
         squares, mass = pairs.shells
         wide = np.exp(-(squares / (4 * h[0] ** 2)).clip(0, 300))
         overlap, value = wide * kernel.roughness**d, wide**2 * kernel.pdf(0.0) ** d
     else:
-        mass = np.append(pairs.shares @ pairs.shares, pairs.mass)
-        shifts = np.linspace(0, 2 * min(kernel.radius, 8), 512)
-        table, overlap, value = (
-            kernel.overlap(shifts),
-            np.ones(len(mass)),
-            np.ones(len(mass)),
-        )
+        mass, shifts = pairs.mass, np.linspace(0, 2 * min(kernel.radius, 8), 512)
+        table, (overlap, value) = kernel.overlap(shifts), np.ones((2, len(mass)))
         for z in (pairs.Z / h).T:
             u = np.append(0, pdist(z[:, None], "cityblock"))
             overlap *= np.interp(u, shifts, table, right=0)
@@ -50,113 +46,114 @@ def _paired_risk(pairs: Pairs, kernel: Kernel, root: Array) -> float:
     return float((mass @ overlap - 2 * left_out) * np.exp(-np.log(h).sum()))
 
 
-def _search(
-    risk: Callable[[float], float], low: float, high: float, ratio: float
-) -> tuple[Array, Array]:
-    """Scales on a geometric grid, plus the minimum between the best one's neighbours."""
-    scales = high / ratio ** np.arange(max(np.log(high / low) / np.log(ratio), 1))[::-1]
+def _search(risk: Callable[[float], float], scales: Array) -> tuple[Array, Array]:
+    """Increasing scales, with the minimum between the best one's neighbours; their risks."""
     risks = np.array([risk(scale) for scale in scales])
-    best = np.argmin(risks)
+    best, options = np.argmin(risks), {"xatol": 1e-3}
     bracket = np.log(scales.take([best - 1, best + 1], mode="clip"))
-    if len(scales) > 1:
-        found = minimize_scalar(
-            lambda t: risk(np.exp(t)), bounds=bracket, options={"xatol": 1e-3}
-        )
-        if found.fun < risks[best]:
-            at = scales.searchsorted(np.exp(found.x))
-            return np.insert(scales, at, np.exp(found.x)), np.insert(
-                risks, at, found.fun
-            )
+    found = minimize_scalar(lambda t: risk(np.exp(t)), bounds=bracket, options=options)
+    if len(scales) > 1 and found.fun < risks[best]:
+        at = scales.searchsorted(np.exp(found.x))
+        scales = np.insert(scales, at, np.exp(found.x))
+        risks = np.insert(risks, at, found.fun)
     return scales, risks
 
 
 def _outcome(
-    shape: Bandwidth, tried: Array, risks: Array, log_volume: float
+    tried: Array, risks: Array, unit: Bandwidth, correlation: Array | None = None
 ) -> Selection:
-    """The best of some standard deviations (M, d), from risks in standardised units."""
+    """The best of some standard deviations (M, d), from their risks measured in ``unit``."""
+    best = Bandwidth(tried[np.argmin(risks)], correlation)
     with np.errstate(over="ignore"):
-        in_data_units = risks * np.exp(min(-log_volume, 700))
-    return Selection(
-        Bandwidth(tried[np.argmin(risks)], shape.correlation),
-        tried=tried,
-        risk=in_data_units,
-    )
+        risks = risks * np.exp(min(-unit.log_volume, 700))
+    return Selection(best, tried=tried, risk=risks)
 
 
 def select_on_line(
-    line: Line, kernel: Kernel, ratio: float, candidates: Array | None
+    line: Line, kernel: Kernel, ratio: float, given: Array | None
 ) -> Selection:
-    """For one feature."""
-    if candidates is None:
+    """For one feature, among the candidates given or on the geometric grid."""
+    if given is None:
         high = line.oversmoothed * kernel_factor(kernel, 1)
         low = max(min(high / 10, 4 * line.finest), 2 * line.finest)
-        high = max(low, high)
+        scales = geometric_grid(low, max(low, high), ratio)
     else:
-        low, high = candidates.min() / line.unit, candidates.max() / line.unit
-    spectrum = line.spectrum(low / 24, high)
+        scales = given[:, 0] / line.unit
+        low = scales.min()
+    spectrum = line.spectrum(low / 24, scales.max())
 
     def risk(h: float) -> float:
         return _spectral_risk(spectrum, kernel, np.array([[h]]))
 
-    if candidates is None:
-        scales, risks = _search(risk, low, high, ratio)
-        candidates = scales[:, None] * line.unit
+    if given is None:
+        scales, risks = _search(risk, scales)
     else:
-        risks = np.array([risk(h) for h in candidates[:, 0] / line.unit])
-    return _outcome(Bandwidth(candidates[0]), candidates, risks, np.log(line.unit))
+        risks = np.array([risk(h) for h in scales])
+    return _outcome(
+        scales[:, None] * line.unit, risks, Bandwidth(np.array([line.unit]))
+    )
 
 
-def _best_shape(spectrum: Spectrum, start: float, high: float, full: bool) -> Array:
+def _best_shape(spectrum: Spectrum, high: float, full: bool) -> Array:
     """Cholesky factor of the Gaussian matrix of least risk, nearest to a round one."""
-    d = spectrum.n_features
-    below = np.tril_indices(d, -1) if full else (np.empty(0, int),) * 2
+    d, risk = spectrum.n_features, partial(_spectral_risk, spectrum, GAUSSIAN)
+    ladder = geometric_grid(1.5 * spectrum.step, high, 1.2)
+    scales, risks = _search(lambda h: risk(h * np.eye(d)), ladder)
+    start = scales[np.argmin(risks)]
+    below = np.tril_indices(d if full else 0, -1)
 
     def root(x: Array) -> Array:
         slant = np.eye(d)
         slant[below] = x[d:]
         return slant * np.exp(x[:d])
 
-    unit = start**-d / spectrum.size  # the size of the variance term
+    variance = start**-d / spectrum.size
+    limits = np.log([min(spectrum.step, start), 1.5 * high])
     found = minimize(
-        lambda x: _spectral_risk(spectrum, GAUSSIAN, root(x)) / unit,
+        lambda x: risk(root(x)) / variance,
         np.append(np.full(d, np.log(start)), np.zeros(len(below[0]))),
-        bounds=[(np.log(min(spectrum.step, start)), np.log(high))] * d
-        + [(-3, 3)] * len(below[0]),
+        bounds=[limits] * d + [(-3, 3)] * len(below[0]),
         jac="3-point",
         options={"ftol": 1e-13, "gtol": 1e-7},
     )
     return root(found.x)
 
 
-def select_on_cloud(
-    cloud: Cloud, kernel: Kernel, full: bool, ratio: float, candidates: Array | None
-) -> Selection:
+def _fine_spectrum(cloud: Cloud, step: float) -> Spectrum:
+    return cloud.spectrum(step / 2 if cloud.n_features == 2 else step)
+
+
+def compare_on_cloud(cloud: Cloud, kernel: Kernel, given: Array) -> Selection:
+    """For several features, among diagonal candidates (M, d)."""
+    scaled = given / cloud.shape.scale
+    if cloud.n_features > MAX_BINNED:
+        pairs = cloud.pairs()
+        risks = [_paired_risk(pairs, kernel, h / pairs.thinning) for h in scaled]
+    else:
+        spectrum = _fine_spectrum(cloud, scaled.min() / 2)
+        risks = [_spectral_risk(spectrum, kernel, np.diag(h)) for h in scaled]
+    return _outcome(given, np.array(risks), cloud.shape)
+
+
+def select_on_cloud(cloud: Cloud, kernel: Kernel, ratio: float) -> Selection:
     """For several features: the best shape where they are few, then multiples of it."""
-    d, root, thinning = cloud.n_features, np.eye(cloud.n_features), 1.0
-    high, low = 2 * cloud.reference, cloud.reference / 20
-    scaled = None if candidates is None else candidates / cloud.shape.scale
+    d, high = cloud.n_features, 2 * cloud.reference
     if d > MAX_BINNED:
         pairs = cloud.pairs()
-        thinning = (pairs.size / cloud.sample.size) ** (1 / (d + 4))
-        risk, low = partial(_paired_risk, pairs, kernel), max(low, np.exp(-500 / d))
+        ladder = geometric_grid(max(high / 40, np.exp(-500 / d)), high, ratio)
+        scales, risks = _search(
+            lambda h: _paired_risk(pairs, kernel, np.full(d, h)), ladder
+        )
+        shape = cloud.shape * pairs.thinning
     else:
-        step = resolved_spectrum(cloud).step if scaled is None else scaled.min() / 2
-        spectrum = cloud.spectrum(step / 2 if d == 2 else step)
-        risk = partial(_spectral_risk, spectrum, kernel)
-        if scaled is None:
-            scales, risks = _search(
-                lambda h: _spectral_risk(spectrum, GAUSSIAN, h * root),
-                1.5 * spectrum.step,
-                high,
-                1.2,
-            )
-            root = _best_shape(spectrum, scales[np.argmin(risks)], 1.5 * high, full)
-            low, high = min(max(1 / 3, spectrum.step / np.diag(root).min()), 1), 3
-    if candidates is not None and scaled is not None:
-        risks = np.array([risk(np.diag(h / thinning)) for h in scaled])
-        return _outcome(cloud.shape, candidates, risks, cloud.shape.log_volume)
-    scales, risks = _search(lambda scale: risk(scale * root), low, high, ratio)
-    shape = cloud.to_bandwidth(root @ root.T)
+        spectrum = _fine_spectrum(cloud, resolved_spectrum(cloud).step)
+        root = _best_shape(spectrum, high, cloud.is_full)
+        low = np.clip(spectrum.step / np.diag(root).min(), 1 / 3, 1)
+        ladder = geometric_grid(low, 3, ratio)
+        scales, risks = _search(
+            lambda t: _spectral_risk(spectrum, kernel, t * root), ladder
+        )
+        shape = cloud.to_bandwidth(root @ root.T)
     return _outcome(
-        shape, np.outer(scales * thinning, shape.scale), risks, cloud.shape.log_volume
+        np.outer(scales, shape.scale), risks, cloud.shape, shape.correlation
     )

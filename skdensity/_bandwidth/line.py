@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from math import exp, log
 
-import numpy as np
-
 from .._data.column import Column
 from .._data.scaling import Bandwidth
 from .._data.support import Support
@@ -16,6 +14,8 @@ from . import plugin, troudi
 from .selection import Selection, kernel_factor, normal_reference
 from .spectrum import Spectrum, close_gaps, line_spectrum
 
+ITERATIONS = ("iterative", "analytic")
+RULES = ("scott", "silverman")
 #: Silverman's rule of thumb, over the normal reference.
 SILVERMAN = 0.9 / (4 / 3) ** 0.2
 #: A fixed point this far below the direct plug-in shows structure that the latter missed.
@@ -34,8 +34,8 @@ class Line:
 
     @cached_property
     def unit(self) -> float:
-        """The reference scale, which clusters far apart do not inflate."""
-        return min(self.ties.rest.scale, 8 * self.ties.rest.peak_scale)
+        """The reference scale."""
+        return self.ties.rest.unit
 
     @cached_property
     def oversmoothed(self) -> float:
@@ -48,9 +48,8 @@ class Line:
     def finest(self) -> float:
         """A lower limit on the best bandwidth."""
         peak = min(self.ties.rest.peak_scale / self.unit, 1)
-        return max(
-            peak * self.ties.size**-0.2 / 40, min(self.ties.step / self.unit, 16) / 4
-        )
+        step = min(self.ties.step / self.unit, 16)
+        return max(peak * self.ties.size**-0.2 / 40, step / 4)
 
     @cached_property
     def plugin_spectrum(self) -> Spectrum:
@@ -59,29 +58,12 @@ class Line:
 
     def spectrum(self, step: float, widest: float = 0.0) -> Spectrum:
         """The spectrum on cells of ``step``, for kernels up to ``widest``."""
-        return line_spectrum(
-            self.ties, self.support, self.unit, step, max(8, 6 * widest)
-        )
+        pad = max(8, 6 * widest)
+        return line_spectrum(self.ties, self.support, self.unit, step, pad)
 
 
-def _gaussian(line: Line, method: str, spectrum: Spectrum) -> tuple[float, int]:
-    """Log of the Gaussian bandwidth that a method selects, and its number of steps."""
-    if method == "direct":
-        return plugin.direct(spectrum), 1
-    low = log(line.finest)
-    high = max(log(1.68 * line.oversmoothed), low)
-    found = (
-        []
-        if method == "sheather-jones"
-        else [plugin.improved_sheather_jones(spectrum, low, high)]
-    )
-    if method != "isj" or np.isinf(found[0][0]):
-        found.append(plugin.sheather_jones(spectrum, low, high))
-    return min(found)
-
-
-def _paper(line: Line, method: str, max_iter: int) -> Selection:
-    """The paper's iterations, as Gaussian bandwidths."""
+def _iterate(line: Line, method: str, max_iter: int) -> Selection:
+    """The iterations of Troudi, Saoudi and Alimi, as Gaussian bandwidths."""
     rest, size = line.ties.rest, line.ties.size
     roughness: Callable[[float], float]
     if method == "analytic":
@@ -90,70 +72,47 @@ def _paper(line: Line, method: str, max_iter: int) -> Selection:
         column = Column(close_gaps(rest.values, 8 * unit) / unit, rest.counts)
         roughness, limits = partial(troudi.analytic_roughness, column), (0.0, 1.5)
     else:
-        unit, limits = (
-            line.unit,
-            (2 * line.finest, 2 * max(line.oversmoothed, line.finest)),
-        )
-        roughness = partial(troudi.numeric_roughness, line.spectrum(line.finest / 4))
+        unit, finest = line.unit, line.finest
+        roughness = partial(troudi.numeric_roughness, line.spectrum(finest / 4))
+        limits = 2 * finest, 2 * max(line.oversmoothed, finest)
     start = normal_reference(size, 1) * line.unit / unit
     path, converged = troudi.iterate(roughness, size, start, limits, max_iter)
     path = path[:, None] * unit / kernel_factor(troudi.KERNEL, 1)
     return Selection(Bandwidth(path[-1]), len(path) - 1, converged, path)
 
 
+def _gaussian(line: Line, method: str, max_iter: int) -> Selection:
+    """The Gaussian kernel's bandwidth."""
+    if method in ITERATIONS:
+        return _iterate(line, method, max_iter)
+    if method in RULES:
+        h = line.ties.rest.scale * normal_reference(line.ties.size, 1)
+        return Selection.of(h * SILVERMAN if method == "silverman" else h)
+    low = log(line.finest)
+    high = max(log(1.68 * line.oversmoothed), low)
+    log_h, n_iter = plugin.by_method(line.plugin_spectrum, method, low, high)
+    return Selection.of(min(exp(log_h), 2 * line.oversmoothed) * line.unit, n_iter)
+
+
 def select_kernel(line: Line, method: str, kernel: Kernel, max_iter: int) -> Selection:
     """A kernel's bandwidth."""
-    factor = kernel_factor(kernel, 1)
-    if method in {"iterative", "analytic"}:
-        found = _paper(line, method, max_iter)
-        return Selection(
-            found.bandwidth * factor,
-            found.n_iter,
-            found.converged,
-            found.tried * factor,
-        )
-    if method in {"scott", "silverman"}:
-        h = line.ties.rest.scale * normal_reference(line.ties.size, 1)
-        return Selection(
-            Bandwidth(
-                np.array([h * factor * (SILVERMAN if method == "silverman" else 1)])
-            )
-        )
-    log_h, n_iter = _gaussian(line, method, line.plugin_spectrum)
-    h = min(exp(log_h), 2 * line.oversmoothed)
-    return Selection(Bandwidth(np.array([h * line.unit * factor])), n_iter)
+    return _gaussian(line, method, max_iter).scaled(kernel_factor(kernel, 1))
 
 
 def select_width(line: Line, method: str, max_iter: int) -> Selection:
-    """A histogram's bin width, ``(6 / (n R_1))**(1/3)``, as in Wand's "Data-based choice"."""
-    size, rest = line.ties.size, line.ties.rest
-    if method in {"scott", "silverman"}:  # the latter stands for Freedman and Diaconis
-        factor = (
-            normal_reference(size, 1, None)
-            if method == "scott"
-            else 2 * 1.349 * size ** (-1 / 3)
-        )
-        return Selection(Bandwidth(np.array([rest.scale * factor])))
-    spectrum = line.plugin_spectrum
-    n_iter, converged = 1, True
-    if method in {"iterative", "analytic"}:
-        found = _paper(line, method, max_iter)
-        log_h, n_iter, converged = (
-            log(found.bandwidth.scale[0] / line.unit),
-            found.n_iter,
-            found.converged,
-        )
-    else:
-        log_h, n_iter = _gaussian(line, method, spectrum)
-    if method == "direct" or (
-        method == "auto" and log_h > log(FINE_STRUCTURE) + plugin.direct(spectrum)
-    ):
+    """A histogram's bin width, which is Wand's ``(6 / (n R_1))**(1/3)``."""
+    size, scale = line.ties.size, line.ties.rest.scale
+    if method == "scott":
+        return Selection.of(scale * normal_reference(size, 1, None))
+    if method == "silverman":  # stands for Freedman and Diaconis
+        return Selection.of(2 * 1.349 * scale * size ** (-1 / 3))
+    found, spectrum = _gaussian(line, method, max_iter), line.plugin_spectrum
+    log_h = log(found.bandwidth.scale[0] / line.unit)
+    smooth = log_h > log(FINE_STRUCTURE) + plugin.direct(spectrum)
+    if method == "direct" or (method == "auto" and smooth):
         log_pilot = plugin.direct_pilot(spectrum, 1)
     else:
         log_pilot = plugin.pilot(1, plugin.implied_roughness(log_h, size, 1), size, 1)
     width = exp((log(6 / size) - spectrum.log_roughness(1, log_pilot)) / 3)
-    return Selection(
-        Bandwidth(np.array([min(width, 8 * line.oversmoothed) * line.unit])),
-        n_iter,
-        converged,
-    )
+    width = min(width, 8 * line.oversmoothed) * line.unit
+    return Selection.of(width, found.n_iter, found.converged)

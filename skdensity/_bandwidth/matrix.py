@@ -8,44 +8,33 @@ from scipy.linalg import eigh
 from .._typing import Array
 from . import plugin
 from .cloud import MAX_BINNED, Cloud
-from .likelihood import likelihood_scale
-from .line import FINE_STRUCTURE, SILVERMAN
+from .line import FINE_STRUCTURE, RULES, SILVERMAN
 from .selection import Selection
 from .spectrum import Spectrum
 
 
 def minimize_amise(spectrum: Spectrum, log_pilot: float, full: bool) -> Array:
     """The matrix of least asymptotic error, which is convex in it: by Newton's method."""
-    d, omega = spectrum.n_features, spectrum.omega
+    d, omega, size = spectrum.n_features, spectrum.omega, spectrum.size
     rows, columns = np.triu_indices(d) if full else np.diag_indices(d)
-    basis = np.zeros((len(rows), d, d))
-    basis[np.arange(len(rows)), rows, columns] = basis[
-        np.arange(len(rows)), columns, rows
-    ] = 1
+    basis, k = np.zeros((len(rows), d, d)), np.arange(len(rows))
+    basis[k, rows, columns] = basis[k, columns, rows] = 1
     forms = omega[rows] * omega[columns] * (1 + (rows != columns))[:, None]
-    damping = np.exp(
-        np.maximum(-0.5 * exp(2 * log_pilot) * (omega**2).sum(axis=0), -200)
-    )
-    bias = (forms * (spectrum.power * spectrum.volume * damping)) @ forms.T
+    exponent = -0.5 * exp(2 * log_pilot) * (omega**2).sum(axis=0)
+    power = spectrum.power * spectrum.volume * np.exp(exponent.clip(-200))
+    bias = (forms * power) @ forms.T
     # A flat direction would otherwise get an infinite bandwidth.
     bias += 1e-5 * np.trace(bias) * np.eye(len(bias))
-    x = (rows == columns) * exp(
-        2
-        * plugin.best_bandwidth(spectrum.log_roughness(2, log_pilot), spectrum.size, d)
-    )
+    log_h = plugin.best_bandwidth(spectrum.log_roughness(2, log_pilot), size, d)
+    x = (rows == columns) * exp(2 * log_h)
     for _ in range(100):
         matrix = np.tensordot(x, basis, 1)
-        variance = (
-            (4 * np.pi) ** (-d / 2) / spectrum.size / np.sqrt(np.linalg.det(matrix))
-        )
+        variance = 1 / (size * np.sqrt(np.linalg.det(4 * np.pi * matrix)))
         relative = np.linalg.inv(matrix) @ basis
         traces = np.trace(relative, axis1=1, axis2=2)
-        curvature = np.outer(traces, traces) / 2 + np.einsum(
-            "kab,lba->kl", relative, relative
-        )
-        step = np.linalg.solve(
-            variance * curvature + bias, variance * traces - bias @ x
-        )
+        products = np.einsum("kab,lba->kl", relative, relative)
+        hessian = variance * (np.outer(traces, traces) / 2 + products) + bias
+        step = np.linalg.solve(hessian, variance * traces - bias @ x)
         change = np.abs(np.linalg.eigvals(np.tensordot(step, relative, 1))).max()
         x = x + step / max(1, 2 * change)  # stays positive definite
         if change < 1e-9:
@@ -53,34 +42,18 @@ def minimize_amise(spectrum: Spectrum, log_pilot: float, full: bool) -> Array:
     return np.tensordot(x, basis, 1)
 
 
-def _scalar(
-    data: plugin.Roughness, method: str, low: float, high: float
-) -> tuple[float, int]:
-    """Log of one bandwidth for all directions, and the number of steps."""
-    if method == "direct":
-        return plugin.direct(data), 1
-    if method == "isj" and np.isfinite(
-        (found := plugin.improved_sheather_jones(data, low, high))[0]
-    ):
-        return found
-    return plugin.sheather_jones(data, low, high)
-
-
 def _pilot_for(spectrum: Spectrum, log_h: float) -> float:
     """The pilot at which the estimate of R_2 makes that bandwidth the best."""
     pilots = np.linspace(log(1.2 * spectrum.step), log_h + 2, 64)
-    implied = plugin.best_bandwidth(
-        spectrum.log_roughness(2, pilots), spectrum.size, spectrum.n_features
-    )
+    roughness = spectrum.log_roughness(2, pilots)
+    implied = plugin.best_bandwidth(roughness, spectrum.size, spectrum.n_features)
     return float(np.interp(log_h, implied, pilots))
 
 
 def resolved_spectrum(cloud: Cloud) -> Spectrum:
     """A spectrum on a grid that is fine enough for the data."""
-    step, high = (
-        cloud.reference / (6 if cloud.n_features == 2 else 2.5),
-        log(2 * cloud.reference),
-    )
+    step = cloud.reference / (6 if cloud.n_features == 2 else 2.5)
+    high = log(2 * cloud.reference)
     for _ in range(4):
         spectrum = cloud.spectrum(step)
         log_h, _ = plugin.improved_sheather_jones(spectrum, log(spectrum.step), high)
@@ -97,8 +70,9 @@ def _toward_normal(matrix: Array, reference: float) -> Array:
     return reference**2 * (vectors * eigenvalues**trust) @ vectors.T
 
 
-def _direct(cloud: Cloud, spectrum: Spectrum, full: bool) -> Array:
+def _direct(cloud: Cloud, spectrum: Spectrum) -> Array:
     """The two-stage direct plug-in, with one pilot for all directions."""
+    full = cloud.is_full
     left = None if full else cloud.covariance.correlation
     # Halfway to the correlated reference: all the way undersmooths at practical sizes.
     excess = 0.0 if left is None else plugin.correlation_roughness(left) / 2
@@ -116,17 +90,17 @@ def _fixed_point(spectrum: Spectrum, matrix: Array, high: float, full: bool) -> 
     return matrix
 
 
-def _binned(cloud: Cloud, method: str, full: bool) -> Selection:
-    spectrum, high = resolved_spectrum(cloud), log(2 * cloud.reference)
+def _binned(cloud: Cloud, method: str) -> Selection:
+    spectrum, high, full = (
+        resolved_spectrum(cloud),
+        log(2 * cloud.reference),
+        cloud.is_full,
+    )
     if method not in {"auto", "direct"}:
-        log_h, n_iter = _scalar(spectrum, method, log(spectrum.step), high)
-        return Selection(
-            cloud.to_bandwidth(
-                minimize_amise(spectrum, _pilot_for(spectrum, log_h), full)
-            ),
-            n_iter,
-        )
-    matrix = _direct(cloud, spectrum, full)
+        log_h, n_iter = plugin.by_method(spectrum, method, log(spectrum.step), high)
+        matrix = minimize_amise(spectrum, _pilot_for(spectrum, log_h), full)
+        return Selection(cloud.to_bandwidth(matrix), n_iter)
+    matrix = _direct(cloud, spectrum)
     if method == "auto":
         fine = _fixed_point(spectrum, matrix, high, full)
         if eigh(fine, matrix, eigvals_only=True)[0] < FINE_STRUCTURE**2:
@@ -136,22 +110,19 @@ def _binned(cloud: Cloud, method: str, full: bool) -> Selection:
     return Selection(cloud.to_bandwidth(matrix))
 
 
-def select_matrix(cloud: Cloud, method: str, full: bool) -> Selection:
+def select_matrix(cloud: Cloud, method: str) -> Selection:
     """A Gaussian kernel's bandwidth.
 
     Beyond three features the shape is the covariance's, and only its scale is selected.
     """
-    if method in {"scott", "silverman"}:
-        return Selection(
-            cloud.shape * cloud.reference * (SILVERMAN if method == "silverman" else 1)
-        )
+    if method in RULES:
+        factor = SILVERMAN if method == "silverman" else 1
+        return Selection(cloud.shape * (factor * cloud.reference))
     if cloud.n_features <= MAX_BINNED:
-        return _binned(cloud, method, full)
+        return _binned(cloud, method)
     if method == "auto":
-        return Selection(cloud.shape * likelihood_scale(cloud)[0])
+        return Selection(cloud.shape * cloud.likeliest[0])
     pairs = cloud.pairs()
-    thinning = (pairs.size / cloud.sample.size) ** (1 / (cloud.n_features + 4))
-    log_h, n_iter = _scalar(
-        pairs, method, log(cloud.reference / 30), log(2 * cloud.reference / thinning)
-    )
-    return Selection(cloud.shape * exp(log_h) * thinning, n_iter)
+    low, high = log(cloud.reference / 30), log(2 * cloud.reference / pairs.thinning)
+    log_h, n_iter = plugin.by_method(pairs, method, low, high)
+    return Selection(cloud.shape * (exp(log_h) * pairs.thinning), n_iter)

@@ -131,6 +131,23 @@ def improved_sheather_jones(
     )
 
 
+def by_method(
+    data: Roughness, method: str, low: float, high: float
+) -> tuple[float, int]:
+    """The bandwidth of "direct", "sheather-jones", "isj" or "auto", and its steps.
+
+    "auto" is the lesser of the other two; "isj" falls back where it has no fixed point.
+    """
+    if method == "direct":
+        return direct(data), 1
+    found = np.inf, 1
+    if method != "sheather-jones":
+        found = improved_sheather_jones(data, low, high)
+    if method != "isj" or np.isinf(found[0]):
+        found = min(found, sheather_jones(data, low, high))
+    return found
+
+
 def _solve(
     function: Callable[[float], float], low: float, high: float
 ) -> tuple[float, int]:

@@ -1,6 +1,7 @@
 """What a selector returns, and the conversions between families."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -30,6 +31,26 @@ class Selection:
     risk: Array = field(default_factory=lambda: np.empty(0))
     collinear: Array = field(default_factory=lambda: np.empty(0, int))
 
+    @classmethod
+    def of(cls, h: float, n_iter: int = 1, converged: bool = True) -> Self:
+        """For one feature."""
+        return cls(Bandwidth(np.array([h])), n_iter, converged)
+
+    def rows(self) -> Array:
+        """The bandwidths that were tried and last the one chosen, of shape (M + 1, d)."""
+        scale = self.bandwidth.scale
+        return np.vstack([self.tried.reshape(-1, len(scale)), scale])
+
+    def with_rows(self, rows: Array, correlation: Array | None) -> Self:
+        """The same selection, once its `rows` have been changed."""
+        return replace(
+            self, bandwidth=Bandwidth(rows[-1], correlation), tried=rows[:-1]
+        )
+
+    def scaled(self, factor: float) -> Self:
+        """The same selection with every bandwidth multiplied."""
+        return self.with_rows(self.rows() * factor, self.bandwidth.correlation)
+
 
 def kernel_factor(kernel: Kernel, d: int) -> float:
     """The best bandwidth of a kernel, over that of the Gaussian."""
@@ -41,3 +62,8 @@ def normal_reference(size: float, d: int, kernel: Kernel | None = GAUSSIAN) -> f
     if kernel is None:
         return 2 * (3 * np.pi ** (d / 2) / size) ** (1 / (d + 2))
     return (4 / ((d + 2) * size)) ** (1 / (d + 4)) * kernel_factor(kernel, d)
+
+
+def geometric_grid(low: float, high: float, ratio: float) -> Array:
+    """Increasing values at a constant ratio, above ``low`` and up to ``high``; at least one."""
+    return high / ratio ** np.arange(max(np.log(high / low) / np.log(ratio), 1))[::-1]

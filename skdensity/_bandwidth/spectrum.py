@@ -57,11 +57,8 @@ class Spectrum:
         """Power in shells 1% thick: ``-omega**2 / 2``, and its moments (8, shells)."""
         squares = (self.omega[:, 1:] ** 2).sum(axis=0)
         mass = (self.power * self.volume)[1:] + 1e-300
-        shell = (50 * np.log(squares / squares.min())).astype(np.intp)
-        mass, moment = np.bincount(shell, mass), np.bincount(shell, mass * squares)
-        used = mass > 0
-        squares = moment[used] / mass[used]
-        return -squares / 2, np.cumprod([mass[used], *[squares] * 7], axis=0)
+        squares, mass = into_shells(squares, mass, 0.01)
+        return -squares / 2, np.cumprod([mass, *[squares] * 7], axis=0)
 
     def log_roughness(self, order: int, log_pilot: Array | float) -> Array:
         """Log of the estimated integral of the squared derivative of that order."""
@@ -76,6 +73,13 @@ class Spectrum:
         return float(
             cross @ (transform * (transform - 2 / (1 - share))) + share * roughness
         )
+
+
+def into_shells(squares: Array, mass: Array, thickness: float) -> tuple[Array, Array]:
+    """Pool squared radii that differ by a small ratio: their means, and their masses."""
+    shell = (np.log(squares / squares.min()) / (2 * thickness)).astype(np.intp)
+    mass, moment = np.bincount(shell, mass), np.bincount(shell, mass * squares)
+    return moment[mass > 0] / mass[mass > 0], mass[mass > 0]
 
 
 def close_gaps(x: Array, longest: float) -> Array:
@@ -101,16 +105,14 @@ def _transform(
     cycles = np.ix_(*(f[rows] for f, rows in zip(axes, kept, strict=True)))
     power = transform.real**2 + transform.imag**2
     power /= reduce(np.multiply, [spline_transform(f, 2 * order) for f in cycles])
-    omega = np.reshape(np.broadcast_arrays(*cycles), (len(steps), -1)) * (
-        2 * np.pi / steps[:, None]
-    )
+    omega = np.reshape(np.broadcast_arrays(*cycles), (len(steps), -1))
+    omega *= 2 * np.pi / steps[:, None]
     volume = np.where(omega[-1] > 0, 2, 1) / (grid.size * steps.prod())
     power = power.ravel()
     for lattice in lattices:
         # The pair sums that the values would have, spread over their rounding intervals.
-        power = (
-            1 / size + (power - 1 / size) * np.sinc(lattice @ omega / (2 * np.pi)) ** 2
-        )
+        spreading = np.sinc(lattice @ omega / (2 * np.pi)) ** 2
+        power = 1 / size + (power - 1 / size) * spreading
     return Spectrum(omega, power, volume, size, steps.max())
 
 
@@ -140,14 +142,8 @@ def line_spectrum(
     origin = x[0] - lead if lead <= trail else x[-1] + trail
     grid = linear_bins(x, column.counts, origin, step, n_cells)
     lattices = np.full((int(ties.step > 0), 1), ties.step / unit)
-    return _transform(
-        grid / column.total,
-        np.array([step / unit]),
-        np.array([mirrored]),
-        2,
-        ties.size,
-        lattices,
-    )
+    steps, mirrors = np.array([step / unit]), np.array([mirrored])
+    return _transform(grid / column.total, steps, mirrors, 2, ties.size, lattices)
 
 
 def grid_spectrum(
@@ -157,37 +153,25 @@ def grid_spectrum(
 
     ``support`` is in the same units. Sparse tails wrap around the grid.
     """
-    order, most = 4, 512 if Z.shape[1] == 2 else 80
-    pad = 3.0
-    positions, shape, steps, mirrored = [], [], [], []
-    for z, low, high, periodic in zip(
-        Z.T, support.low, support.high, support.periodic, strict=True
-    ):
-        start, stop = z.min(), z.max()
-        lead, trail = min(start - low, pad), min(high - stop, pad)
+    (n, d), order, pad = Z.shape, 4, 3.0
+    most = 512 if d == 2 else 80
+    positions, shape = np.empty((d, n)), np.empty(d, int)
+    steps, mirrored = np.empty(d), np.empty(d, bool)
+    for j, z in enumerate(Z.T):
+        lead = min(z.min() - support.low[j], pad)
+        trail = min(support.high[j] - z.max(), pad)
         if trail < lead:  # a grid that wraps keeps only the bound at its origin
-            z, start, lead, trail = -z, -stop, trail, lead
-        mirror = lead < pad and not periodic
-        length = (lead + np.ptp(z) + trail) * (1 + mirror)
-        n_cells = fft.next_fast_len(
-            int(min(length / step + 8, most * (1 + mirror))), real=True
-        )
-        cell = min(length / n_cells, step * 2)
-        positions.append(((z - start + lead) / cell) % n_cells)
-        shape.append(n_cells)
-        steps.append(cell)
-        mirrored.append(mirror)
-    splines = SplineGrid(np.zeros(len(shape)), 1.0, tuple(np.add(shape, order)), order)
-    grid = splines.spread(np.array(positions), sample.counts)
+            z, lead, trail = -z, trail, lead
+        mirrored[j] = lead < pad and not support.periodic[j]
+        copies = 1 + mirrored[j]
+        length = (lead + np.ptp(z) + trail) * copies
+        shape[j] = fft.next_fast_len(int(min(length / step + 8, most * copies)), True)
+        steps[j] = min(length / shape[j], 2 * step)
+        positions[j] = (z - z.min() + lead) / steps[j] % shape[j]
+    splines = SplineGrid(np.zeros(d), 1.0, tuple(shape + order), order)
+    grid = splines.spread(positions, sample.counts) / sample.total
     for axis, n_cells in enumerate(shape):
         grid = np.moveaxis(grid, axis, 0)
         grid[:order] += grid[n_cells:]
         grid = np.moveaxis(np.roll(grid[:n_cells], 1 - order // 2, axis=0), 0, axis)
-    return _transform(
-        grid / sample.total,
-        np.array(steps),
-        np.array(mirrored),
-        order,
-        sample.size,
-        lattices,
-    )
+    return _transform(grid, steps, mirrored, order, sample.size, lattices)

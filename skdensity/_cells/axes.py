@@ -113,6 +113,12 @@ def is_coarse(ties: Ties, width: float) -> bool:
     return ties.aligned and width < 200 * ties.step
 
 
+def fixed_axis(width: float, low: float, high: float) -> RegularAxis:
+    """Cells of a given width from a bound or from 0, the same for any batch of data."""
+    origin = next(edge for edge in (low, high, 0.0) if np.isfinite(edge))
+    return RegularAxis(origin, width, low, high)
+
+
 def place_axis(ties: Ties, width: float, low: float, high: float) -> RegularAxis:
     """Choose the origin for a selected width, from the bounds or the bulk of the data."""
     origin = ties.rest.bulk.values[0]

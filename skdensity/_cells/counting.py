@@ -40,10 +40,8 @@ class _Table:
             span = cells[-1 - skip] - cells[skip]
             for margin in np.floor(span / 4) + 2, np.ones(len(span)):
                 shape = span + 1 + 2 * margin
-                if (
-                    np.log(shape).sum() <= np.log(min(budget, _MAX_TABLE))
-                    and np.abs(cells[skip]).max() < 2**52
-                ):
+                fits = np.log(shape).sum() <= np.log(min(budget, _MAX_TABLE))
+                if fits and np.abs(cells[skip]).max() < 2**52:
                     return cls(cells[skip] - margin, tuple(shape.astype(int)))
         return None
 
@@ -56,16 +54,13 @@ class _Table:
 
     def position(self, cells: Sequence[Array]) -> Array:
         """Flat position of cells given axis by axis, which are overwritten."""
-        for j, (k, low, size) in enumerate(
-            zip(cells, self.low, self.shape, strict=True)
-        ):
-            k -= low
-            k.clip(0, size - 1, out=k)
-            if j == 0:
-                flat = k
-            else:
-                flat *= size
-                flat += k
+        for j, k in enumerate(cells):
+            k -= self.low[j]
+            k.clip(0, self.shape[j] - 1, out=k)
+        flat = cells[0]
+        for k, size in zip(cells[1:], self.shape[1:], strict=True):
+            flat *= size
+            flat += k
         return flat.astype(np.intp)
 
     def locate(self, axes: Sequence[Axis], X: Array) -> Array:
@@ -90,9 +85,8 @@ class Cells:
     @classmethod
     def count(cls, axes: Sequence[Axis], X: Array, counts: Array | None) -> Self:
         """Count rows into cells."""
-        table = _Table.around(
-            cell_numbers(axes, X[:: 1 + len(X) // 2048]), 4096 + 8 * len(X)
-        )
+        probes = cell_numbers(axes, X[:: 1 + len(X) // 2048])
+        table = _Table.around(probes, 4096 + 8 * len(X))
         if table is None:
             return cls.merge(axes, cell_numbers(axes, X), counts)
         totals, beyond = np.zeros(len(table.border)), []
@@ -104,14 +98,10 @@ class Cells:
         numbers = np.transpose(np.unravel_index(occupied, table.shape)) + table.low
         if not len(rest := np.concatenate(beyond)):
             return cls(tuple(axes), numbers, totals[occupied])
-        others = cls.merge(
-            axes, cell_numbers(axes, X[rest]), None if counts is None else counts[rest]
-        )
-        return cls(
-            tuple(axes),
-            np.vstack([numbers, others.numbers]),
-            np.append(totals[occupied], others.counts),
-        )
+        counts = None if counts is None else counts[rest]
+        others = cls.merge(axes, cell_numbers(axes, X[rest]), counts)
+        numbers = np.vstack([numbers, others.numbers])
+        return cls(tuple(axes), numbers, np.append(totals[occupied], others.counts))
 
     @classmethod
     def count_sorted(cls, axis: RegularAxis, column: Column) -> Self:
@@ -137,13 +127,8 @@ class Cells:
     @cached_property
     def log_volumes(self) -> Array:
         """Log volume of each cell."""
-        return np.sum(
-            [
-                np.log(axis.widths(k))
-                for axis, k in zip(self.axes, self.numbers.T, strict=True)
-            ],
-            axis=0,
-        )
+        widths = [axis.widths(self.numbers[:, j]) for j, axis in enumerate(self.axes)]
+        return np.log(widths).sum(axis=0)
 
     @cached_property
     def _hashed(self) -> tuple[Array, Array]:
@@ -155,11 +140,8 @@ class Cells:
 
     def read(self, values: Array, X: Array) -> Array:
         """The value of each row's cell. ``values`` has one more, last, for empty cells."""
-        table = (
-            _Table.around(self.numbers[:: 1 + len(self.numbers) // 2048], 32 * len(X))
-            if len(X) > 256
-            else None
-        )
+        probes = self.numbers[:: 1 + len(self.numbers) // 2048]
+        table = _Table.around(probes, 32 * len(X)) if len(X) > 256 else None
         if table is None:
             return values[self.find(cell_numbers(self.axes, X))]
         dense, out = np.full(len(table.border), values[-1]), np.empty(len(X))

@@ -150,6 +150,11 @@ class Column:
         """Silverman's scale of the bulk: the lesser of `std` and `spread`."""
         return min(self.std, self.bulk.spread)
 
+    @property
+    def unit(self) -> float:
+        """The scale that selectors refer to, which clusters far apart do not inflate."""
+        return min(self.scale, 8 * self.peak_scale)
+
     @cached_property
     def peak_scale(self) -> float:
         """Standard deviation of a normal law as tall as the densest part of the data.
