@@ -142,9 +142,8 @@ class HistogramDensity(BaseSmoother):
             axes = self.distribution_.cells.axes
         stream = Stream.start(self._count(axes, batch), batch)
         if not first:
-            earlier = self._stream or Stream.start(
-                self.distribution_.cells, self._sample
-            )
+            cells = self.distribution_.cells
+            earlier = self._stream or Stream.start(cells, self._sample)
             stream = earlier.extend(stream)
         self._stream, self._sample = stream, stream.summary()
         self.distribution_ = Histogram(stream.cells)

@@ -114,23 +114,16 @@ class ParzenDensity(BaseSmoother):
         sensitivity = check_number("adaptive", self.adaptive, 0, 1)
         bandwidth = self._resolve_bandwidth(sample, support, kernel.name)
         self._check_folding(bandwidth, support)
-        self.bandwidth_, self.bandwidth_matrix_ = (
-            bandwidth.scale.copy(),
-            bandwidth.matrix(),
-        )
+        self.bandwidth_ = bandwidth.scale.copy()
+        self.bandwidth_matrix_ = bandwidth.matrix()
 
         self._factors = boundary_factors(sample, support, bandwidth.scale)
+        weights, column = sample.counts, None
         if self._factors is not None:
-            centers = Centers(
-                sample.X, kernel, bandwidth, sample.weights * self._factors
-            )
-        else:  # selection has sorted a single feature already
-            column = (
-                sample.columns[0]
-                if sample.n_features == 1 and self.selector_ is not None
-                else None
-            )
-            centers = Centers(sample.X, kernel, bandwidth, sample.counts, column=column)
+            weights = sample.weights * self._factors
+        elif sample.n_features == 1 and self.selector_ is not None:
+            column = sample.columns[0]  # selection has sorted it already
+        centers = Centers(sample.X, kernel, bandwidth, weights, column=column)
         self._rule, mixture = None, KernelMixture(centers, support, engine)
         if sensitivity:
             self._rule, mixture = Abramson.adapt(mixture, sensitivity)
@@ -168,6 +161,5 @@ class ParzenDensity(BaseSmoother):
         return leave_one_out(self.distribution_.total, self.distribution_.support, own)
 
     def _interval(self, X: Array, level: float) -> tuple[Array, Array]:
-        return kernel_interval(
-            self.distribution_, X, self._sample.size, level, self._rule
-        )
+        size = self._sample.size
+        return kernel_interval(self.distribution_, X, size, level, self._rule)

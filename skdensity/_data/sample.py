@@ -57,10 +57,8 @@ class Sample:
 
     def take(self, rows: Array) -> Self:
         """Some of the rows, as a sample of their own."""
-        part = self.weigh(
-            self.X[rows], None if self.counts is None else self.counts[rows]
-        )
-        return replace(part, whole=self.whole)
+        counts = None if self.counts is None else self.counts[rows]
+        return replace(self.weigh(self.X[rows], counts), whole=self.whole)
 
     def select(self, features: Any) -> Self:
         """The same rows on some of the features, with the summaries that they have."""
@@ -130,7 +128,7 @@ class Sample:
         codes, anchors = self.X.copy(), np.array([ties.anchor for ties in self.ties])
         with np.errstate(over="ignore"):
             codes[:, aligned] = np.rint(
-                (codes[:, aligned] - anchors[aligned]) / self.steps[aligned]
+                (codes - anchors)[:, aligned] / self.steps[aligned]
             )
         keys, rows, counts = group_rows(codes, self.counts)
         sizes = [effective_size(self.total, counts @ counts, 0, 0)]
@@ -138,10 +136,8 @@ class Sample:
             finest = np.argsort(self.steps / self.scale)
             for j in finest[aligned[finest]][:4]:
                 shift = np.eye(self.n_features)[j]
-                pairs = [
-                    counts @ look_up(keys, counts, codes[rows] + k * shift, 0)
-                    for k in (1, 2)
-                ]
+                beside = (codes[rows] + k * shift for k in (1, 2))
+                pairs = [counts @ look_up(keys, counts, other, 0) for other in beside]
                 sizes.append(effective_size(self.total, counts @ counts, *pairs))
             # Uneven steps leave no neighbour to look up: such a feature speaks for itself,
             # unless a continuous one shows that the tied rows are copies.
@@ -163,9 +159,7 @@ class Sample:
         phrases = []
         for n_values, what in (1, "a single value"), (2, "only two values"):
             named = [
-                a
-                for a, ties in zip(labels, self.ties, strict=True)
-                if ties.n_values == n_values
+                labels[j] for j, t in enumerate(self.ties) if t.n_values == n_values
             ]
             if named:
                 more = f" and {len(named) - 8} more" if len(named) > 8 else ""

@@ -6,7 +6,6 @@ Either estimate is close to a Poisson count, over the rows in some volume.
 import numpy as np
 from scipy.special import ndtri
 
-from .._cells.counting import cell_numbers
 from .._numerics.chunks import chunks
 from .._typing import Array
 from .abramson import Abramson
@@ -14,12 +13,17 @@ from .histogram import Histogram
 from .kernel_mixture import KernelMixture
 
 
-def _poisson_interval(count: Array, level: float) -> tuple[Array, Array]:
-    """Interval for a Poisson mean: the square root of a count has a variance of 1/4."""
-    half = ndtri((1 + level) / 2) / 2
-    return (np.sqrt(count) - half).clip(0, np.inf) ** 2, (
-        np.sqrt(count + 0.5) + half
-    ) ** 2
+def _poisson_interval(
+    low: Array, high: Array, log_exposure: Array, level: float
+) -> tuple[Array, Array]:
+    """From below the density ``low`` to above ``high``, for counts over that exposure.
+
+    The square root of a count has a variance of 1/4.
+    """
+    one_row = np.exp(-log_exposure.clip(-700, 700))
+    half = ndtri((1 + level) / 2) / 2 * np.sqrt(one_row)
+    lower, upper = np.sqrt(low) - half, np.sqrt(high + one_row / 2) + half
+    return lower.clip(0, np.inf) ** 2, upper**2
 
 
 def histogram_interval(
@@ -32,25 +36,18 @@ def histogram_interval(
     for rows in chunks(len(X), X.shape[1], 2**18):
         points = X[rows].clip(support.low, support.high)
         height = cells.read(heights, points)
-        sloped, exposure = height.copy(), np.full(len(points), size)
-        for j, (axis, k) in enumerate(
-            zip(cells.axes, cell_numbers(cells.axes, points).T, strict=True)
-        ):
-            width, x = axis.widths(k), points[:, j].copy()
+        sloped, log_exposure = height.copy(), np.full(len(points), np.log(size))
+        for j, axis in enumerate(cells.axes):
+            x = points[:, j].copy()
+            k = axis.index(x)
+            width = axis.widths(k)
             offset = ((x - axis.left(k)) / width).clip(0, 1) - 0.5
             points[:, j] += np.copysign(0.5001, offset) * width
             sloped += np.abs(offset) * (cells.read(heights, points) - height)
             points[:, j] = x
-            exposure *= width
-        sloped.clip(0, np.inf, out=sloped)
-        lower[rows] = (
-            _poisson_interval(np.minimum(height, sloped) * exposure, level)[0]
-            / exposure
-        )
-        upper[rows] = (
-            _poisson_interval(np.maximum(height, sloped) * exposure, level)[1]
-            / exposure
-        )
+            log_exposure += np.log(width)
+        low, high = sloped.clip(0, height), np.maximum(sloped, height)
+        lower[rows], upper[rows] = _poisson_interval(low, high, log_exposure, level)
     inside = support.contains(X)
     return lower * inside, upper * inside
 
@@ -67,32 +64,20 @@ def kernel_interval(
     centers, support, d = mixture.centers, mixture.support, mixture.n_features
     kernel, wider = centers.kernel, np.sqrt(2)
     log_density = mixture.log_pdf(X)
+    log_wider = mixture.widen(wider).log_pdf(X).clip(-1e300, np.inf)
     density = np.exp(log_density)
-    corrected = np.exp(
-        2 * log_density.clip(-1e300, np.inf)
-        - mixture.widen(wider).log_pdf(X).clip(-1e300, np.inf)
-    )
-    corrected = np.minimum(corrected, 2 * wider**d * density)
+    corrected = density * np.exp((log_density - log_wider).clip(None, d))
 
-    scale = 1.0 if rule is None else rule.scales(X).clip(*centers.scale_range)
-    roughness = (
-        4 * kernel.roughness**d
-        - 4 * kernel.overlap(scale=wider) ** d
-        + (kernel.roughness / wider) ** d
-    )
-    exposure = size * np.exp(
-        centers.bandwidth.log_volume + d * np.log(scale) - np.log(roughness)
-    )
+    # The integral of the square of twice the kernel less the wider one.
+    own, cross = kernel.roughness**d, kernel.overlap(scale=wider) ** d
+    roughness = 4 * own - 4 * cross + own / wider**d
+    scale = np.ones(1) if rule is None else rule.scales(X).clip(*centers.scale_range)
+    log_volume = centers.bandwidth.log_volume + d * np.log(scale)
+    log_exposure = np.log(size) + log_volume - np.log(roughness)
     for j in np.flatnonzero(support.bounded & ~support.periodic):
         # At a bound a kernel meets its own image, which doubles the variance.
         to_bound = np.minimum(X[:, j] - support.low[j], support.high[j] - X[:, j])
-        exposure = exposure / (
-            1
-            + np.exp(
-                -((to_bound / centers.bandwidth.scale[j] / scale).clip(0, 10) ** 2)
-            )
-        )
-    lower, upper = _poisson_interval(corrected * exposure, level)
-    return np.minimum(lower / exposure, density), np.maximum(
-        upper / exposure, density
-    ) * support.contains(X)
+        t = (to_bound / centers.bandwidth.scale[j] / scale).clip(0, 10)
+        log_exposure = log_exposure - np.log1p(np.exp(-(t**2)))
+    lower, upper = _poisson_interval(corrected, corrected, log_exposure, level)
+    return np.minimum(lower, density), np.maximum(upper, density) * support.contains(X)

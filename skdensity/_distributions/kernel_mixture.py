@@ -8,10 +8,12 @@ import numpy as np
 
 from .._data.scaling import Bandwidth
 from .._data.support import Support
+from .._numerics.caches import without_caches
 from .._sums import blocked
 from .._sums.centers import Centers
 from .._sums.choose import Engine, KernelSum
-from .._sums.folding import folded_cumulative, folded_log_sum, has_few_images
+from .._sums.cumulative import cumulative, has_fast_cumulative
+from .._sums.folding import folded_log_sum, has_few_images
 from .._typing import Array
 from ..exceptions import UnsupportedError
 from ..kernels import GAUSSIAN
@@ -28,6 +30,9 @@ class KernelMixture(Distribution):
     centers: Centers
     support: Support
     engine: Engine
+
+    def __getstate__(self) -> dict[str, object]:
+        return without_caches(self)
 
     @cached_property
     def total(self) -> KernelSum:
@@ -48,11 +53,10 @@ class KernelMixture(Distribution):
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """Independent draws."""
         centers = self.centers
-        rows = (
-            rng.integers(len(centers), size=n)
-            if centers.weights is None
-            else draw_indices(centers.weights, n, rng)
-        )
+        if centers.weights is None:
+            rows = rng.integers(len(centers), size=n)
+        else:
+            rows = draw_indices(centers.weights, n, rng)
         X = centers.bandwidth.color(centers.kernel.sample((n, self.n_features), rng))
         if centers.scales is not None:
             X *= centers.scales[rows, None]
@@ -61,25 +65,19 @@ class KernelMixture(Distribution):
 
     def cdf(self, X: Array) -> Array:
         """Mass at or below each row: in closed form where the kernel has one."""
-        centers, d = self.centers, self.n_features
-        fast = d == 1 or (d == 2 and centers.kernel == GAUSSIAN)
-        affordable = len(centers) * len(X) * d <= _MAX_CDF_TERMS
+        centers, support = self.centers, self.support
         separable = centers.bandwidth.correlation is None
-        if (fast or (separable and affordable)) and has_few_images(
-            centers, self.support
-        ):
-            return folded_cumulative(self.total, X, self.support) / centers.total
+        affordable = centers.points.size * len(X) <= _MAX_CDF_TERMS
+        closed_form = has_fast_cumulative(centers) or (separable and affordable)
+        if closed_form and has_few_images(centers, support):
+            return cumulative(centers, X, support) / centers.total
         return super().cdf(X)
 
     def ends(self) -> tuple[float, float]:
         """The ends of the range on which the density is positive."""
         low, high = self.support.low[0], self.support.high[0]
         centers, x = self.centers, self.centers.points[:, 0]
-        radius = (
-            centers.kernel.radius
-            * centers.bandwidth.scale[0]
-            * (1 if centers.scales is None else centers.scales)
-        )
+        radius = centers.kernel.radius * centers.bandwidth.scale[0] * centers.row_scales
         first, last = np.min(x - radius), np.max(x + radius)
         if self.support.periodic[0] and (first < low or last > high):
             return low, high
@@ -87,12 +85,8 @@ class KernelMixture(Distribution):
 
     def knots(self) -> Array:
         """Points half a bandwidth apart wherever there is mass, and a kernel's kinks."""
-        kernel, h, origin = (
-            self.centers.kernel,
-            self.centers.bandwidth.scale[0],
-            self.centers.origin[0],
-        )
-        parts = []
+        kernel, h = self.centers.kernel, self.centers.bandwidth.scale[0]
+        origin, parts = self.centers.origin[0], []
         for band in self.centers.bands:
             x, step = band.points[:, 0], band.scale_range[0] * h / 2
             reach = band.extent(40.0)[0]
@@ -100,18 +94,10 @@ class KernelMixture(Distribution):
             cells = np.floor(band.whitened[:, 0] / (reach / h))
             leaders = x[np.flatnonzero(np.diff(cells, prepend=-np.inf))]
             leaders -= np.fmod(leaders - origin, step)
-            parts.append(
-                (
-                    leaders[:, None]
-                    + np.arange(-reach // step - 1, 2 * reach // step + 3) * step
-                ).ravel()
-            )
+            offsets = np.arange(-reach // step - 1, 2 * reach // step + 3) * step
+            parts.append(np.add.outer(leaders, offsets).ravel())
             if kernel != GAUSSIAN and len(band) <= 4096:
-                radius = (
-                    min(kernel.radius, 8)
-                    * h
-                    * (1 if band.scales is None else band.scales)
-                )
+                radius = min(kernel.radius, 8) * h * band.row_scales
                 parts += [x - radius, x, x + radius]
         folded = self.support.fold(np.concatenate(parts)[:, None])[:, 0]
         knots = np.concatenate([folded, self.support.low, self.support.high])
@@ -123,38 +109,32 @@ class KernelMixture(Distribution):
         alike = centers.bandwidth.correlation is None or not self.support.bounded.any()
         if centers.kernel != GAUSSIAN or centers.scales is not None or not alike:
             return super().squared_norm()
-        density = np.exp(
-            self.widen(np.sqrt(2)).log_pdf(self.support.fold(centers.points))
-        )
+        points = self.support.fold(centers.points)
+        density = np.exp(self.widen(np.sqrt(2)).log_pdf(points))
         return float(np.average(density, weights=centers.weights))
 
     def _projected(self, features: Array) -> Centers:
         """The centers on some features alone."""
         centers = self.centers
         leading = np.array_equal(features, np.arange(len(features)))
-        if (
-            centers.kernel != GAUSSIAN
-            and centers.bandwidth.correlation is not None
-            and not leading
-        ):
+        separable = centers.bandwidth.correlation is None
+        if not (centers.kernel == GAUSSIAN or separable or leading):
             raise UnsupportedError(
                 f"With a full bandwidth matrix, the {centers.kernel.name} kernel has a closed "
                 "form for the leading features only, in order. Use the Gaussian kernel or "
                 "one bandwidth per feature, or reorder the columns."
             )
-        return replace(
-            centers,
-            points=centers.points[:, features],
-            bandwidth=centers.bandwidth[features],
-        )
+        points, bandwidth = centers.points[:, features], centers.bandwidth[features]
+        return replace(centers, points=points, bandwidth=bandwidth)
+
+    def _on(self, features: Array, centers: Centers) -> Distribution:
+        """A mixture on some features, where another engine may be the one that serves."""
+        engine = replace(self.engine, algorithm="auto")
+        return KernelMixture(centers, self.support[features], engine)
 
     def marginal(self, features: Array) -> Distribution:
         """The mixture on those features."""
-        return KernelMixture(
-            self._projected(features),
-            self.support[features],
-            replace(self.engine, algorithm="auto"),
-        )
+        return self._on(features, self._projected(features))
 
     def conditional(self, features: Array, values: Array) -> Distribution:
         """The mixture with each row weighed by its kernel at the values, and shifted."""
@@ -169,15 +149,10 @@ class KernelMixture(Distribution):
             images = np.vstack(blocked.all_images(fixed, values[None], support))
             log_weights = blocked.log_terms(fixed, images).ravel()
             unit = Bandwidth(fixed.bandwidth.scale)
-            points = np.vstack(
-                [
-                    points - unit.whiten(fixed.points, v) @ slopes * bandwidth.scale
-                    for v in images
-                ]
-            )
-            bandwidth = Bandwidth.from_matrix(
-                correlation[np.ix_(free, free)] - cross.T @ slopes, bandwidth.scale
-            )
+            shifts = np.vstack([unit.whiten(fixed.points, v) @ slopes for v in images])
+            points = np.tile(points, (len(images), 1)) - shifts * bandwidth.scale
+            residual = correlation[np.ix_(free, free)] - cross.T @ slopes
+            bandwidth = Bandwidth.from_matrix(residual, bandwidth.scale)
         if np.isneginf(log_weights.max()):
             raise ValueError(
                 f"Cannot condition on {values.tolist()}: the density there is 0."
@@ -186,6 +161,4 @@ class KernelMixture(Distribution):
         weights = np.exp(log_weights[kept] - log_weights.max())
         scales = None if centers.scales is None else centers.scales[kept % len(centers)]
         rest = Centers(points[kept], centers.kernel, bandwidth, weights, scales)
-        return KernelMixture(
-            rest, self.support[free], replace(self.engine, algorithm="auto")
-        )
+        return self._on(free, rest)

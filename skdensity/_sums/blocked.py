@@ -55,11 +55,7 @@ def _whitened_terms(centers: Centers, Z: Array, points: Array) -> Array:
         return u if scales is None else u / scales
 
     if kernel == GAUSSIAN:
-        terms = (
-            cdist(Z, points, "sqeuclidean")
-            if d > 1
-            else np.subtract.outer(Z[:, 0], points[:, 0]) ** 2
-        )
+        terms = cdist(Z, points, "sqeuclidean") if d > 1 else np.square(Z - points.T)
         terms *= -0.5 if scales is None else -0.5 / scales**2
         terms += d * kernel.log_pdf(0.0)
     elif isinstance(kernel, CompactKernel):
@@ -68,9 +64,8 @@ def _whitened_terms(centers: Centers, Z: Array, points: Array) -> Array:
             product = kernel.pdf(offsets(features.start))
             for j in range(features.start + 1, features.stop):
                 product *= kernel.pdf(offsets(j))
-            terms += np.log(
-                product, out=np.full_like(product, -np.inf), where=product > 0
-            )
+            nothing = np.full_like(product, -np.inf)
+            terms += np.log(product, out=nothing, where=product > 0)
     else:
         distance = cdist(Z, points, "cityblock")
         terms = kernel.log_pdf(distance if scales is None else distance / scales)
@@ -86,18 +81,11 @@ def folded_terms(centers: Centers, Q: Array, support: Support) -> Array:
         return log_terms(centers, Q)
     if centers.n_features == 1 or centers.bandwidth.correlation is not None:
         images = all_images(centers, Q, support)
-        return log_sum_exp(
-            np.array([log_terms(centers, image) for image in images]), axis=0
-        )
+        return log_sum_exp(np.array([log_terms(centers, P) for P in images]), axis=0)
     terms = np.zeros((len(Q), len(centers)))
     for j in range(centers.n_features):
-        axis = Centers(
-            centers.points[:, [j]],
-            centers.kernel,
-            centers.bandwidth[[j]],
-            None,
-            centers.scales,
-        )
+        points, bandwidth = centers.points[:, [j]], centers.bandwidth[[j]]
+        axis = Centers(points, centers.kernel, bandwidth, scales=centers.scales)
         terms += folded_terms(axis, Q[:, [j]], support[[j]])
     return terms if centers.weights is None else terms + np.log(centers.weights)
 
@@ -108,9 +96,9 @@ def mirrors(
     """The copies of one feature's interval that can matter to any query."""
     if np.isinf(support.width[feature]):
         return support.mirrors(feature, 0.0)
-    x = centers.points[:, feature]
+    first, last = (side[feature] for side in centers.hull)
     # No query is further than this from its nearest point.
-    furthest = max(support.high[feature] - x.min(), x.max() - support.low[feature])
+    furthest = max(support.high[feature] - first, last - support.low[feature])
     return support.mirrors(feature, furthest + centers.extent(40.0)[feature])
 
 
@@ -128,11 +116,10 @@ def log_sum(centers: Centers, Q: Array, support: Support | None = None) -> Array
     for columns in chunks(len(centers), min(len(Q), 32), BLOCK):
         part = centers if columns == slice(0, len(centers)) else centers[columns]
         for rows in chunks(len(Q), len(part), BLOCK):
-            terms = (
-                log_terms(part, Q[rows])
-                if support is None
-                else folded_terms(part, Q[rows], support)
-            )
+            if support is None:
+                terms = log_terms(part, Q[rows])
+            else:
+                terms = folded_terms(part, Q[rows], support)
             out[rows] = np.logaddexp(out[rows], log_sum_exp(terms))
     return out
 
@@ -141,22 +128,16 @@ def cumulative(centers: Centers, Q: Array) -> Array:
     """Weight at or below each query: for a diagonal bandwidth, or a Gaussian pair."""
     out = np.zeros(len(Q))
     correlation = centers.bandwidth.correlation
-    scales = 1.0 if centers.scales is None else centers.scales
-    for rows in chunks(len(Q), len(centers), BLOCK):
+    for rows in chunks(len(Q), centers.points.size, BLOCK):
         with np.errstate(over="ignore"):
-            offsets = [
-                (np.subtract.outer(q, x) / h / scales).clip(-1e3, 1e3)
-                for q, x, h in zip(
-                    Q[rows].T, centers.points.T, centers.bandwidth.scale, strict=True
-                )
-            ]
+            offsets = Q[rows].T[..., None] - centers.points.T[:, None]
+            offsets /= centers.bandwidth.scale[:, None, None] * centers.row_scales
+        offsets.clip(-1e3, 1e3, out=offsets)
         if correlation is None:
-            mass = np.prod([centers.kernel.cdf(u) for u in offsets], axis=0)
+            mass = centers.kernel.cdf(offsets).prod(axis=0)
         else:
             mass = bivariate_normal_cdf(offsets[0], offsets[1], correlation[0, 1])
-        out[rows] = (
-            mass.sum(axis=1) if centers.weights is None else mass @ centers.weights
-        )
+        out[rows] = (mass * centers.row_weights).sum(axis=1)
     return out
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._data.column import Column
 from .._data.scaling import Bandwidth
+from .._numerics.caches import without_caches
 from .._typing import Array
 from ..kernels import Kernel
 
@@ -44,6 +45,9 @@ class Centers:
     def __len__(self) -> int:
         return len(self.points)
 
+    def __getstate__(self) -> dict[str, object]:
+        return without_caches(self)
+
     def __getitem__(self, rows: Array | slice) -> Self:
         if isinstance(rows, slice):
             points = self.points[rows]
@@ -59,6 +63,31 @@ class Centers:
     def n_features(self) -> int:
         """Number of features."""
         return self.points.shape[1]
+
+    @property
+    def row_weights(self) -> Array | float:
+        """The weights, as a factor in every case."""
+        return 1.0 if self.weights is None else self.weights
+
+    @property
+    def row_scales(self) -> Array | float:
+        """The scales, as a factor in every case."""
+        return 1.0 if self.scales is None else self.scales
+
+    @cached_property
+    def _line(self) -> Column:
+        return Column(self.points[:, 0], self.weights)
+
+    def weight_before(self, positions: Array) -> Array:
+        """The weight of the points stored before each position."""
+        return self._line.count_before(positions)
+
+    @cached_property
+    def hull(self) -> tuple[Array, Array]:
+        """The least and the greatest value of each feature."""
+        return np.array([*map(np.min, self.points.T)]), np.array(
+            [*map(np.max, self.points.T)]
+        )
 
     @cached_property
     def total(self) -> float:

@@ -62,9 +62,8 @@ class KernelSum:
             most = 2**15  # windows are exact too for these kernels, and cheaper
         # Rows that come one at a time repay a sort or a tree, even on few pairs.
         small = n * n_queries <= most and (n <= 2**14 or n_queries > 4)
-        return self.engine.algorithm == "blocked" or (
-            self.engine.algorithm == "auto" and small
-        )
+        algorithm = self.engine.algorithm
+        return algorithm == "blocked" or (algorithm == "auto" and small)
 
     def log(self, Q: Array, floor: Array | None = None) -> Array:
         """Log of the sum at each query, within ``rtol``.
@@ -75,6 +74,7 @@ class KernelSum:
             return blocked.log_sum(self.centers, Q)
         rtol = min(max(self.engine.rtol / (1 + self.engine.rtol), 1e-16), 0.1)
         if not (readers := self._estimate(Q, rtol)):
+            floor = np.full(len(Q), -np.inf) if floor is None else floor
             return self._log_exact(Q, floor, rtol)
         out, doubtful = np.empty(len(Q)), []
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
@@ -87,8 +87,8 @@ class KernelSum:
                 doubtful.append((error >= rtol * known).nonzero()[0] + rows.start)
                 np.log(value, out=out[rows])
         if len(redo := np.concatenate(doubtful)):
-            floor = None if floor is None else floor[redo]
-            out[redo] = self._log_tails(Q[redo], floor, rtol)
+            rest = np.full(len(redo), -np.inf) if floor is None else floor[redo]
+            out[redo] = self._log_tails(Q[redo], rest, rtol)
         return out
 
     def _estimate(self, Q: Array, rtol: float) -> list[Reader]:
@@ -96,35 +96,26 @@ class KernelSum:
         centers, algorithm = self.centers, self.engine.algorithm
         fast = fast_algorithm(centers.kernel, centers.n_features)
         force = algorithm == fast
-        if (
-            fast is None
-            or rtol < _FINEST
-            or not (force or (algorithm == "auto" and len(Q) >= 8))
-        ):
+        allowed = force or (algorithm == "auto" and fast is not None and len(Q) >= 8)
+        if not allowed or rtol < _FINEST:
             return []
         found = [_estimate_band(band, Q, rtol, force) for band in centers.bands]
         if not any(found):
             return []
 
         def exactly(band: Centers) -> Reader:
-            sums = np.exp(
-                KernelSum(band, Engine("pruned", rtol / 8, self.engine.n_jobs)).log(Q)
-            )
+            sums = np.exp(self._pruned(band, rtol / 8).log(Q))
             return reader(sums, rtol / 8 * sums + 1e-300)
 
-        return [
-            read or exactly(band)
-            for read, band in zip(found, centers.bands, strict=True)
-        ]
+        return [read or exactly(centers.bands[k]) for k, read in enumerate(found)]
 
-    def _log_tails(self, Q: Array, floor: Array | None, rtol: float) -> Array:
+    def _pruned(self, centers: Centers, rtol: float) -> "KernelSum":
+        return KernelSum(centers, Engine("pruned", rtol, self.engine.n_jobs))
+
+    def _log_tails(self, Q: Array, floor: Array, rtol: float) -> Array:
         """Exact sums at what a grid left over: if those are few, from the points nearby."""
-        centers = self.centers
-        if (
-            centers.n_features == 1
-            or centers.scales is not None
-            or len(Q) > len(centers) / 50
-        ):
+        centers, few = self.centers, len(Q) <= len(self.centers) / 50
+        if centers.n_features == 1 or centers.scales is not None or not few:
             return self._log_exact(Q, floor, rtol)
         Z, out = centers.bandwidth.whiten(Q, centers.origin), np.empty(len(Q))
         # The other points do not matter where the log sum is above this level. Where it
@@ -134,22 +125,16 @@ class KernelSum:
             drop = max(centers.log_ceiling - level - np.log(rtol / 2), 1)
             rows = rows_near(centers.whitened, Z[rest], np.sqrt(2 * drop))
             if not 0 < len(rows) < len(centers) / 2:
-                out[rest] = self._log_exact(
-                    Q[rest], None if floor is None else floor[rest], rtol
-                )
+                out[rest] = self._log_exact(Q[rest], floor[rest], rtol)
                 return out
-            out[rest] = KernelSum(
-                centers[rows], replace(self.engine, algorithm="pruned", rtol=rtol / 2)
-            ).log(Q[rest])
+            out[rest] = self._pruned(centers[rows], rtol / 2).log(Q[rest])
             rest = rest[out[rest] < level]
             level = max(out[rest].min(initial=0) - 1, 20 * level)
         out[rest] = blocked.log_sum(centers, Q[rest])
         return out
 
-    def _log_exact(self, Q: Array, floor: Array | None, rtol: float) -> Array:
+    def _log_exact(self, Q: Array, floor: Array, rtol: float) -> Array:
         centers = self.centers
-        if floor is None:
-            floor = np.full(len(Q), -np.inf)
         if centers.n_features > 1:
             if self.engine.algorithm == "auto" and len(centers) <= _FEW:
                 return blocked.log_sum(centers, Q)
@@ -165,55 +150,12 @@ class KernelSum:
             out[rows] = total
         return out
 
-    def cumulative(self, Q: Array) -> Array:
-        """Weight at or below each query: for a diagonal bandwidth, or a Gaussian pair."""
-        centers, pairs = self.centers, len(self.centers) * len(Q)
-        if self.engine.algorithm != "blocked":
-            if centers.n_features == 1 and pairs > 2**14:
-                return reduce(
-                    np.add, (_cumulative_1d(band, Q[:, 0]) for band in centers.bands)
-                )
-            if (
-                centers.n_features == 2
-                and centers.kernel == GAUSSIAN
-                and pairs > _SMALL
-            ):
-                return reduce(
-                    np.add, (grid.cumulative(band, Q) for band in centers.bands)
-                )
-        return blocked.cumulative(centers, Q)
-
 
 def _estimate_band(band: Centers, Q: Array, rtol: float, force: bool) -> Reader | None:
     if band.n_features > 1:
         return grid.estimate(band, Q, rtol, force)
     if band.kernel == GAUSSIAN:
         return line_grid.estimate(band, Q[:, 0], rtol, force)
-    if force or _windows_are_long(band, Q[:, 0]):
+    if force or window.are_long(band, Q[:, 0]):
         return running.estimate(band, Q[:, 0], rtol)
     return None
-
-
-def _windows_are_long(band: Centers, q: Array) -> bool:
-    """Whether windows would hold more pairs than running sums have work."""
-    x, probes, reach = band.points[:, 0], q[:: 1 + len(q) // 128], band.extent(20.0)[0]
-    with np.errstate(over="ignore"):
-        length = np.mean(
-            x.searchsorted(probes + reach) - x.searchsorted(probes - reach)
-        )
-    return bool(len(q) * length > 10 * len(band) + 5e4)
-
-
-def _cumulative_1d(band: Centers, q: Array) -> Array:
-    found = None
-    if band.kernel == GAUSSIAN:
-        found = line_grid.cumulative(band, q)
-    elif _windows_are_long(band, q):
-        found = running.estimate(band, q, 1e-9, integrate=True)
-    if found is None:
-        return window.cumulative(band, q)
-    parts = zip(*map(found, chunks(len(q))), strict=True)
-    value, error = map(np.concatenate, parts)
-    if len(redo := np.flatnonzero(error > 1e-9 * band.total)):
-        value[redo] = window.cumulative(band, q[redo])
-    return value

@@ -66,9 +66,7 @@ def _lay_out(band: Centers, q: Array, cell: float, force: bool) -> _Layout | Non
     step, reach = cell * narrow * h, _REACH * wide * h
     pad = int(_REACH * wide / (cell * narrow)) + 2
     probes = np.sort(q[:: 1 + len(q) // 4096])
-    marks = np.concatenate(
-        [[q.min()], probes[:: 1 + len(probes) // 256], probes[-1:], [q.max()]]
-    )
+    marks = np.r_[q.min(), probes[:: 1 + len(probes) // 256], probes[-1], q.max()]
     marks = marks.clip(x[0] - reach, x[-1] + reach)
     per_mark = len(q) / (len(marks) - 1)
     nearby = x.searchsorted(marks + 0.7 * reach) - x.searchsorted(marks - 0.7 * reach)
@@ -79,9 +77,8 @@ def _lay_out(band: Centers, q: Array, cell: float, force: bool) -> _Layout | Non
     order = np.argsort(n_cells / saving)
     chosen = np.zeros(len(saving), bool)
     chosen[order] = np.cumsum(n_cells[order].clip(0, _MAX_CELLS + 1)) <= _MAX_CELLS
-    chosen &= (force or saving > _CELL * n_cells) & (
-        np.spacing(np.abs(marks[1:])) < step
-    )
+    chosen &= np.spacing(np.abs(marks[1:])) < step
+    chosen &= force or saving > _CELL * n_cells
     if not chosen.any():
         return None
     margin = 0.7 * reach
@@ -96,17 +93,13 @@ def _lay_out(band: Centers, q: Array, cell: float, force: bool) -> _Layout | Non
     return _Layout(low - pad * step, offsets, step, pad)
 
 
-def _moments(
-    band: Centers, weights: Array | None, layout: _Layout, order: int
-) -> Array:
-    x, lengths = band.points[:, 0], np.diff(layout.offsets)
-    out = np.zeros((order, layout.offsets[-1]))
-    for origin, offset, length in zip(
-        layout.origins, layout.offsets, lengths, strict=False
-    ):
+def _moments(band: Centers, weights: Array | None, layout: _Layout) -> Array:
+    x, out = band.points[:, 0], np.zeros((4, layout.offsets[-1]))
+    for k, length in enumerate(np.diff(layout.offsets)):
+        origin, offset = layout.origins[k], layout.offsets[k]
         rows = slice(*x.searchsorted([origin, origin + (length - 2) * layout.step]))
         part = None if weights is None else weights[rows]
-        for cells, moments in cell_moments(x[rows], part, origin, layout.step, order):
+        for cells, moments in cell_moments(x[rows], part, origin, layout.step, 4):
             for row, moment in zip(out, moments, strict=True):
                 np.add.at(row, cells + offset, moment)
     return out
@@ -118,54 +111,38 @@ def _tabulate(band: Centers, layout: _Layout, tolerance: float) -> tuple[Array, 
     cell, n_cells = layout.step / h, layout.offsets[-1]
     size = fft.next_fast_len(n_cells, real=True)
     # The kernel's transform vanishes long before the grid's highest frequency.
-    theta = (
-        2
-        * np.pi
-        / size
-        * np.arange(min(size // 2, int(1.6 * size * cell / narrow)) + 1)
-    )
+    n_kept = min(size // 2, int(1.6 * size * cell / narrow)) + 1
+    theta = np.arange(n_kept) * (2 * np.pi / size)
     # exp(i theta s) as a cubic on |s| <= 1/2, with s**4 replaced by its best quadratic.
-    series = np.array(
-        [
-            1 - theta**4 / 3072,
-            1j * theta,
-            theta**4 / 96 - theta**2 / 2,
-            -1j * theta**3 / 6,
-        ]
-    )
-    spectrum = np.zeros(len(theta), complex)
+    quartic = theta**4 / 24
+    even = 1 - quartic / 128, quartic / 4 - theta**2 / 2
+    series = np.array([even[0], 1j * theta, even[1], -1j * theta**3 / 6])
+
+    def gaussian(scale: float) -> Array:
+        return np.exp(-0.5 * (theta * scale / cell) ** 2) / cell
+
+    spectrum, unsigned = np.zeros((2, n_kept), complex)
     for scale, weights in band.scale_nodes(tolerance / 4):
-        transforms = fft.rfft(_moments(band, weights, layout, 4), size)[:, : len(theta)]
-        spectrum += (transforms * series.conj()).sum(axis=0) * np.exp(
-            -0.5 * (theta * scale / cell) ** 2
-        )
-    if band.scales is not None:
-        transforms = fft.rfft(_moments(band, band.weights, layout, 2), size)[
-            :, : len(theta)
-        ]
-    envelope = transforms[0] * np.exp(-0.5 * (theta * _ENVELOPE * wide / cell) ** 2)
-    tables = fft.irfft(np.vstack([series * spectrum, envelope]) / cell, size)[
-        :, :n_cells
-    ]
+        transforms = fft.rfft(_moments(band, weights, layout), size)[:, :n_kept]
+        spectrum += (transforms * series.conj()).sum(axis=0) * gaussian(scale)
+        unsigned += transforms[0]
+    spectra = np.vstack([series * spectrum, unsigned * gaussian(_ENVELOPE * wide)])
+    tables = fft.irfft(spectra, size)[:, :n_cells]
+
     noise = 2e-15 * tables[0].max() + np.exp(band.log_ceiling - _REACH**2 / 2)
-    bounds = (
-        np.abs(tables[4]) * (tolerance * (1 if band.scales is None else 2.5)) + noise
-    )
+    factor = tolerance * (1 if band.scales is None else 2.5)
     errors = np.full(n_cells, np.inf)
-    for k in range(len(layout.origins)):
-        errors[layout.cells(k)] = bounds[layout.cells(k)]
+    for cells in map(layout.cells, range(len(layout.origins))):
+        errors[cells] = factor * np.abs(tables[4, cells]) + noise
     # Beyond the last point, the sum is as good as 0 however far the query lies.
-    ends = layout.origins + (np.diff(layout.offsets) - layout.pad) * layout.step
-    x, reach = band.points[:, 0], (_REACH - 0.01) * wide * h
-    for beyond, cells in (
-        (
-            layout.origins[0] + layout.pad * layout.step <= x[0] - reach,
-            slice(layout.pad),
-        ),
-        (ends[-1] >= x[-1] + reach, slice(-layout.pad, None)),
+    x, reach, pad = band.points[:, 0], (_REACH - 0.01) * wide * h, layout.pad
+    if layout.origins[0] + pad * layout.step <= x[0] - reach:
+        tables[:, :pad], errors[:pad] = 0, 2 * noise
+    if (
+        layout.origins[-1] + (n_cells - layout.offsets[-2] - pad) * layout.step
+        >= x[-1] + reach
     ):
-        if beyond:
-            tables[:, cells], errors[cells] = 0, 2 * noise
+        tables[:, -pad:], errors[-pad:] = 0, 2 * noise
     return tables[:4], errors
 
 
@@ -186,8 +163,8 @@ def cumulative(band: Centers, q: Array) -> Reader | None:
         return None
     cubics, _ = _tabulate(band, layout, tolerance)
     table = np.zeros((5, cubics.shape[1]))
-    table[1:] = cubics * (
-        layout.step / band.bandwidth.scale[0] / np.arange(1, 5)[:, None]
+    table[1:] = (
+        cubics / np.arange(1, 5)[:, None] * (layout.step / band.bandwidth.scale[0])
     )
     left, right = (s ** np.arange(5) @ table for s in (-0.5, 0.5))
     starts = layout.origins + (layout.pad - 0.5) * layout.step

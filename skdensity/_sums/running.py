@@ -5,11 +5,12 @@ updating". Here each point adds its polynomial to a range of the sorted queries,
 points may differ in scale.
 """
 
-from math import comb, sqrt
+from math import sqrt
 
 import numpy as np
 from numpy.polynomial import Polynomial
 from scipy.linalg.lapack import dtbtrs
+from scipy.special import comb
 
 from .._numerics.chunks import chunks
 from .._typing import Array
@@ -29,34 +30,26 @@ def estimate(
     for block in chunks(len(q), values=max(2**15, len(q) // 16)):
         rows = order[block]
         if isinstance(band.kernel, CompactKernel):
-            value[rows], error[rows] = _polynomial(
-                band, band.kernel, q[rows], integrate
-            )
+            found = _polynomial(band, band.kernel, q[rows], integrate)
         else:
-            value[rows], error[rows] = _exponential(band, q[rows], rtol, integrate)
+            found = _exponential(band, q[rows], rtol, integrate)
+        value[rows], error[rows] = found
     return reader(value, error)
 
 
-def _near(band: Centers, q: Array, reach: float) -> tuple[Centers, float]:
-    """The points within reach of sorted queries, and the weight to the left of those."""
-    x, reach = band.points[:, 0], reach * band.scale_range[1] * band.bandwidth.scale[0]
+def _near(band: Centers, q: Array, drop: float) -> tuple[Centers, float]:
+    """The points that reach sorted queries, and the weight to the left of those."""
+    x, reach = band.points[:, 0], band.extent(drop)[0]
     with np.errstate(over="ignore"):
-        start, stop = (
-            x.searchsorted(q[0] - reach),
-            x.searchsorted(q[-1] + reach, "right"),
-        )
+        start = x.searchsorted(q[0] - reach)
+        stop = x.searchsorted(q[-1] + reach, "right")
     return band[start:stop], band[:start].total
 
 
 def _shifted(polynomial: Polynomial, size: int) -> Array:
     """Matrix that takes the powers of c to the coefficients of ``polynomial(s + c)``."""
-    coefficients = np.pad(polynomial.coef, (0, 2 * size))
-    return np.array(
-        [
-            [comb(k + p, k) * coefficients[k + p] for p in range(size)]
-            for k in range(size)
-        ]
-    )
+    k, p = np.ogrid[:size, :size]
+    return comb(k + p, k) * np.pad(polynomial.coef, (0, 2 * size))[k + p]
 
 
 def _polynomial(
@@ -80,53 +73,44 @@ def _polynomial(
         with np.errstate(over="ignore"):
             return ((x - origin) / radius).clip(-2 * _FAR, 2 * _FAR)
 
-    near, before = _near(band, q, kernel.radius)
-    sums, started, ended = np.zeros((size, 2 * m + 2)), np.zeros(m + 1), np.zeros(m + 1)
+    (near, before), queries = _near(band, q, np.inf), locate(q)
+    sums, (started, ended) = np.zeros((size, 2 * m + 2)), np.zeros((2, m + 1))
     for rows in chunks(len(near), size, 2**16):
         part = near[rows]
-        x, scales = part.points[:, 0], 1.0 if part.scales is None else part.scales
-        weights = np.ones(len(x)) if part.weights is None else part.weights
-        position = locate(x)
-        cell = np.floor(position / width)
-        offset = ((cell + 0.5) * width - position) / scales
+        x, scales = locate(part.points[:, 0]), part.row_scales
+        cell = np.floor(x / width)
+        offset = ((cell + 0.5) * width - x) / scales
         powers = np.empty((size, len(x)))
-        powers[0] = weights if integrate else weights / scales
+        powers[0] = part.row_weights if integrate else part.row_weights / scales
         for p in range(1, size):
             np.multiply(powers[p - 1], offset, out=powers[p])
         parity = (cell.astype(np.intp) & 1) * (m + 1)
         for side, matrix in matrices:
-            at = q.searchsorted(
-                x + side * radius * scales, "left" if side > 0 else "right"
+            at = queries.searchsorted(
+                x + side * scales, "left" if side > 0 else "right"
             )
             if side:
                 np.add.at(ended if side > 0 else started, at, powers[0])
             at += parity
             for k, coefficient in enumerate(matrix @ powers):
-                np.add.at(
-                    sums[k],
-                    at,
-                    coefficient if part.scales is None else coefficient / scales**k,
-                )
+                np.add.at(sums[k], at, coefficient * scales**-k)
 
     sums = sums.reshape(size, 2, m + 1).cumsum(axis=2)[..., :m]
-    position, parities = locate(q), np.array([[0], [1]])
-    s = position - width * (
-        2 * np.floor((position / width - parities + 0.5) / 2) + parities + 0.5
+    started, ended, parities = (
+        started.cumsum()[:m],
+        ended.cumsum()[:m],
+        np.array([[0], [1]]),
     )
-    value = sums[-1]
+    cell = 2 * np.floor((queries / width - parities + 0.5) / 2) + parities
+    s, value = queries - (cell + 0.5) * width, sums[-1]
     for coefficient in sums[-2::-1]:
         value *= s
         value += coefficient
-    value = value.sum(axis=0) + (before + ended.cumsum()[:m] if integrate else 0)
+    value = value.sum(axis=0) + (before + ended if integrate else 0)
+    # The cosine is a polynomial only to 1e-13.
     cancellation = Polynomial(np.abs(right.coef))(3.1 * wide / narrow)
-    error = started.cumsum()[:m] * (
-        _EPS * (4 * cancellation + 4 * np.abs(position) / narrow)
-    )
-    if kernel.name == "cosine":
-        error += 1e-13 * np.abs(started - ended).cumsum()[:m]
-    # A point closer to a query than their rounding is lost; so is a far one's cell.
-    lost = (np.abs(position) > _FAR) | (np.spacing(np.abs(q)) > 1e-9 * radius * narrow)
-    return value, np.where(lost, np.inf, error + 1e-300)
+    rounding = 4 * _EPS * (cancellation + np.abs(queries) / narrow) + 1e-13
+    return value, np.where(np.abs(queries) < _FAR, started * rounding + 1e-300, np.inf)
 
 
 def _exponential(
@@ -134,7 +118,7 @@ def _exponential(
 ) -> tuple[Array, Array]:
     """The sums to the left and to the right of each point are two linear recurrences."""
     drop = 60.0
-    near, before = _near(band, q, drop / sqrt(2))
+    near, before = _near(band, q, drop)
     cut = np.exp(band.log_ceiling - drop)
     if not len(near):
         return np.full(len(q), before * integrate), np.full(len(q), cut)
@@ -142,10 +126,8 @@ def _exponential(
     at = x.searchsorted(q)
     with np.errstate(over="ignore"):
         gaps = np.diff(x, append=x[-1]) / h
-        to_left, to_right = (
-            (q - np.append(-np.inf, x)[at]) / h,
-            (np.append(x, np.inf)[at] - q) / h,
-        )
+        to_left = (q - np.append(-np.inf, x)[at]) / h
+        to_right = (np.append(x, np.inf)[at] - q) / h
 
     def sides(scale: float, weights: Array | None) -> tuple[Array, Array]:
         def decay(distance: Array) -> Array:
@@ -154,18 +136,15 @@ def _exponential(
         weights = np.ones(len(x)) if weights is None else weights
         matrix = np.stack([np.ones(len(x)), -decay(gaps)], axis=1).T
         left, right = (dtbtrs(matrix, weights, "L", trans, "U")[0] for trans in "NT")
-        return np.append(0, left)[at] * decay(to_left), np.append(right, 0)[at] * decay(
-            to_right
-        )
+        left, right = np.append(0, left)[at], np.append(right, 0)[at]
+        return left * decay(to_left), right * decay(to_right)
 
     value = np.zeros(len(q))
     for scale, weights in near.scale_nodes(rtol / 20):
         left, right = sides(scale, weights)
         value += (right - left) / 2 if integrate else (left + right) / (sqrt(2) * scale)
     if integrate:
-        value += before + (
-            at if near.weights is None else np.append(0, near.weights.cumsum())[at]
-        )
+        value += before + near.weight_before(at)
     error = cut + _EPS * len(x) * np.abs(value)
     if near.scales is not None:
         narrow, wide = near.scale_range

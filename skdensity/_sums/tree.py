@@ -1,6 +1,6 @@
 """Centers grouped in the leaves of a k-d tree, with bounds on each leaf's sum."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -51,17 +51,8 @@ class Tree:
     def leaves(self) -> Centers:
         """The centers in leaf order; a row that appears twice has half its weight."""
         rows, centers = self.rows.ravel(), self.centers
-        weights = 1 / np.bincount(rows)[rows]
-        if centers.weights is not None:
-            weights *= centers.weights[rows]
-        scales = None if centers.scales is None else centers.scales[rows]
-        return Centers(
-            centers.points.take(rows, axis=0),
-            centers.kernel,
-            centers.bandwidth,
-            weights,
-            scales,
-        )
+        leaves = centers[rows]
+        return replace(leaves, weights=leaves.row_weights / np.bincount(rows)[rows])
 
     @cached_property
     def log_heights(self) -> Array:
@@ -103,16 +94,13 @@ class Tree:
     @cached_property
     def factors(self) -> Array:
         """Rows whose product with ``[z, |z|**2, 1, shift]`` is a shifted Gaussian log term."""
-        precision = (
-            1.0 if self.centers.scales is None else self.centers.scales[self.rows] ** -2
-        )
-        d = len(self.points)
+        d, scales = len(self.points), self.centers.scales
+        precision = 1.0 if scales is None else scales[self.rows] ** -2
+        squares = np.einsum("dls,dls->ls", self.points, self.points)
         out = np.empty((*self.rows.shape, d + 3))
         out[..., :d] = np.moveaxis(self.points * precision, 0, -1)
         out[..., d] = -0.5 * precision
-        out[..., d + 1] = self.log_heights - 0.5 * precision * np.einsum(
-            "dls,dls->ls", self.points, self.points
-        )
+        out[..., d + 1] = self.log_heights - 0.5 * precision * squares
         out[..., d + 2] = -1
         return out
 
@@ -135,25 +123,20 @@ class Tree:
             gap -= radius[:, None]
         squares += mean_square[leaves]
         gap.clip(0, np.inf, out=gap)
-        height = self.log_height[leaves]
-        return height - squares * (0.5 / narrow[leaves] ** 2), height - gap**2 * (
-            0.5 / wide[leaves] ** 2
-        )
+        lower = self.log_height[leaves] - squares * (0.5 / narrow[leaves] ** 2)
+        return lower, self.log_height[leaves] - gap**2 * (0.5 / wide[leaves] ** 2)
 
     def box_bounds(
         self, low: Array, high: Array, leaves: Array | slice
     ) -> tuple[Array, Array]:
         """Bounds (m, leaves) on each leaf's log sum over m boxes, for any kernel."""
         kernel, (narrow, wide) = self.centers.kernel, self.scale_range
-        slack = (
-            4 * _EPS * np.maximum(np.abs(low), np.abs(high)).sum(axis=1, keepdims=True)
-        )
+        slack = 4 * _EPS * np.maximum(-low, high).sum(axis=1, keepdims=True)
+        low, high = low - slack, high + slack
         lower = upper = self.log_height[leaves] - len(self.points) * kernel.log_pdf(0.0)
-        for a, b, start, stop in zip(
-            (low - slack).T, (high + slack).T, *self.boxes, strict=True
-        ):
-            gap = np.maximum(start[leaves] - b[:, None], a[:, None] - stop[leaves])
-            span = np.maximum(stop[leaves] - a[:, None], b[:, None] - start[leaves])
+        for j, (start, stop) in enumerate(zip(*self.boxes, strict=True)):
+            a, b, start, stop = low[:, [j]], high[:, [j]], start[leaves], stop[leaves]
+            gap, span = np.maximum(start - b, a - stop), np.maximum(stop - a, b - start)
             lower = lower + kernel.log_pdf(span / narrow[leaves])
             upper = upper + kernel.log_pdf(gap.clip(0, np.inf) / wide[leaves])
         return lower, upper

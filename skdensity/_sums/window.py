@@ -149,14 +149,18 @@ def log_sum(band: Centers, q: Array, floor: Array, rtol: float) -> Array:
 def cumulative(band: Centers, q: Array) -> Array:
     """Weight at or below each query."""
     start, stop = _windows(band, q, band.kernel.reach(45.0), _neighbors(band, q))
-    out = (
-        start * 1.0
-        if band.weights is None
-        else np.append(0, np.cumsum(band.weights))[start]
-    )
+    out = band.weight_before(start)
     for rows, lengths, offsets, points in _pairs(start, stop):
         mass = band.kernel.cdf(_offsets(band, q[rows].repeat(lengths), points))
         if band.weights is not None:
             mass *= band.weights.take(points)
         out[rows] += np.add.reduceat(mass, offsets)
     return out
+
+
+def are_long(band: Centers, q: Array) -> bool:
+    """Whether windows would hold more pairs than running sums have work."""
+    x, probes, reach = band.points[:, 0], q[:: 1 + len(q) // 128], band.extent(20.0)[0]
+    with np.errstate(over="ignore"):
+        lengths = x.searchsorted(probes + reach) - x.searchsorted(probes - reach)
+    return bool(len(q) * lengths.mean() > 10 * len(band) + 5e4)
