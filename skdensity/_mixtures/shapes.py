@@ -11,11 +11,13 @@ from typing import Any
 
 import numpy as np
 from scipy import stats
-from scipy.special import betaln, expit, gammaincc, gammainccinv, gammaln
+from scipy.special import betaln, expit, gamma, gammaincc, gammainccinv, gammaln
 
 from .._typing import Array
 
 _TINY = 1e-300
+# Below this exponent a two-piece law is flat. With a high power the exponent underflows.
+_FLAT = 1e-17
 
 
 @dataclass(frozen=True)
@@ -83,14 +85,24 @@ class _TwoPiece(stats.rv_continuous):
         return np.exp(_two_piece(z, power, left))
 
     def _cdf(self, z: Array, power: Array, left: Array) -> Array:
-        beyond = gammaincc(1 / power, np.maximum(-z / left, z / (1 - left)) ** power)
+        distance = np.maximum(-z / left, z / (1 - left))
+        exponent = distance**power
+        beyond = np.where(
+            exponent < _FLAT,
+            1 - distance / gamma(1 + 1 / power),
+            gammaincc(1 / power, exponent),
+        )
         return np.where(z < 0, left * beyond, 1 - (1 - left) * beyond)
 
     def _ppf(self, q: Array, power: Array, left: Array) -> Array:
         beyond = np.minimum(q / left, (1 - q) / (1 - left))
-        return gammainccinv(1 / power, beyond) ** (1 / power) * np.where(
-            q < left, -left, 1 - left
+        exponent = gammainccinv(1 / power, beyond)
+        distance = np.where(
+            exponent < _FLAT,
+            (1 - beyond) * gamma(1 + 1 / power),
+            exponent ** (1 / power),
         )
+        return distance * np.where(q < left, -left, 1 - left)
 
 
 def _two_piece_arguments(tail: Array, skew: Array) -> tuple[Any, ...]:
