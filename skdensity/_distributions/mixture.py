@@ -2,13 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.interpolate import PPoly
 from scipy.special import softmax
 
 from .._data.support import Support
+from .._numerics.adaptive import tabulate_cdf
 from .._typing import Array
 from .base import Distribution
+
+# Fewer points than this do not repay a table of the cdf.
+_TABLE_POINTS = 2**15
+
+
+def posterior_weights(log_evidence: Array, values: Array) -> Array:
+    """The weights of components, given each one's weighted log density at the values."""
+    if np.isneginf(log_evidence).all():
+        raise ValueError(
+            f"Cannot condition on {values.tolist()}: the density is 0 there. "
+            "Choose values nearer to the data."
+        )
+    return softmax(log_evidence)
 
 
 @dataclass(eq=False)
@@ -32,8 +48,24 @@ class Mixture(Distribution):
         return np.logaddexp.reduce(terms + np.log(self.weights)[:, None])
 
     def cdf(self, X: Array) -> Array:
-        """Mass at or below each row."""
+        """Mass at or below each row; for many values of one feature, from a table."""
+        if self.n_features > 1 or len(X) < _TABLE_POINTS:
+            return self._summed_cdf(X)
+        out = self._table(X[:, 0])
+        if (missed := np.isnan(out)).any():
+            out[missed] = self._summed_cdf(X[missed])
+        return out
+
+    def _summed_cdf(self, X: Array) -> Array:
         return self.weights @ [part.cdf(X) for part in self.components]
+
+    @cached_property
+    def _table(self) -> PPoly:
+        return tabulate_cdf(
+            lambda x: self._summed_cdf(x[:, None]),
+            lambda x: np.exp(self.log_pdf(x[:, None])),
+            self.knots(),
+        )
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """Independent draws, of shape (n, d)."""
@@ -64,12 +96,7 @@ class Mixture(Distribution):
         evidence = np.log(self.weights) + [
             part.marginal(features).log_pdf(values[None])[0] for part in self.components
         ]
-        if np.isneginf(evidence).all():
-            raise ValueError(
-                f"Cannot condition on {values.tolist()}: the density is 0 there. "
-                "Choose values nearer to the data."
-            )
-        weights = softmax(evidence)
+        weights = posterior_weights(evidence, values)
         kept = np.flatnonzero(weights).tolist()
         parts = [self.components[k].conditional(features, values) for k in kept]
         return Mixture(weights[kept], parts)

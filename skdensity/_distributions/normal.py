@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr, owens_t, softmax
+from scipy.special import ndtr, owens_t
 
 from .._data.support import Support
 from .._numerics.chunks import chunks
 from .._typing import Array
 from .base import Distribution, draw_indices
+from .mixture import posterior_weights
 from .warped import Line, Warped
 
 
@@ -91,7 +92,7 @@ class NormalMixture(Distribution):
         fixed, free = self.marginal(features), self.marginal(self.others(features))
         cross = self.covariances[:, features][:, :, self.others(features)]
         slopes = np.linalg.solve(fixed.covariances, cross).mT
-        weights = softmax(fixed.log_terms(values[None])[:, 0])
+        weights = posterior_weights(fixed.log_terms(values[None])[:, 0], values)
         means = free.means + np.einsum("kij,kj->ki", slopes, values - fixed.means)
         kept = weights > 0
         covariances = free.covariances - slopes @ cross

@@ -1,10 +1,11 @@
 """The law of x, when an invertible affine function of it has a known law."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from .._data.scaling import Bandwidth
 from .._data.support import Support
 from .._typing import Array
 from ..exceptions import UnsupportedError
@@ -46,17 +47,26 @@ class Rotated(Distribution):
         return float(self.base.squared_norm() * np.exp(self._log_jacobian))
 
     @cached_property
-    def _normal(self) -> NormalMixture | None:
-        """The same law as a normal mixture, a family that affine maps preserve."""
-        if (base := _as_normal_mixture(self.base)) is None:
+    def _normal(self) -> Distribution | None:
+        """The same law without the map, if it is made of normal laws."""
+        base, inverse = self.base, self._inverse
+        if isinstance(base, NormalMixture):
+            means = (base.means - self.offset) @ inverse
+            covariances = inverse.T @ base.covariances @ inverse
+            return NormalMixture(base.weights, means, covariances)
+        if not isinstance(base, KernelMixture) or base.support.bounded.any():
             return None
-        return NormalMixture(
-            base.weights,
-            (base.means - self.offset) @ self._inverse,
-            self._inverse.T @ base.covariances @ self._inverse,
+        if base.centers.kernel != GAUSSIAN:
+            return None
+        root = base.centers.bandwidth.color(np.eye(self.n_features)) @ inverse
+        centers = replace(
+            base.centers,
+            points=(base.centers.points - self.offset) @ inverse,
+            bandwidth=Bandwidth.from_matrix(root.T @ root),
         )
+        return replace(base, centers=centers)
 
-    def _closed_form(self) -> NormalMixture:
+    def _closed_form(self) -> Distribution:
         if self._normal is None:
             raise UnsupportedError(
                 "Behind a transformer that mixes the features, only Gaussian kernels "
@@ -76,18 +86,3 @@ class Rotated(Distribution):
     def conditional(self, features: Array, values: Array) -> Distribution:
         """Law of the other features, given the values of these."""
         return self._closed_form().conditional(features, values)
-
-
-def _as_normal_mixture(law: Distribution) -> NormalMixture | None:
-    if isinstance(law, NormalMixture):
-        return law
-    if not isinstance(law, KernelMixture) or law.support.bounded.any():
-        return None
-    centers, ones = law.centers, np.ones(len(law.centers))
-    if centers.kernel != GAUSSIAN:
-        return None
-    root = centers.bandwidth.color(np.eye(law.n_features))
-    weights = ones if centers.weights is None else centers.weights
-    scales = ones if centers.scales is None else centers.scales
-    covariances = np.multiply.outer(scales**2, root.T @ root)
-    return NormalMixture(weights / weights.sum(), centers.points, covariances)

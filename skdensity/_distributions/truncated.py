@@ -55,6 +55,11 @@ class Truncated(Distribution):
         if np.count_nonzero(self._lost > _NEGLIGIBLE) > 1:
             # What lies outside on several features was taken away several times.
             self._mass += np.maximum(self._outside().sum(axis=1) - 1, 0).mean()
+        if self._mass < _NEGLIGIBLE:
+            raise ValueError(
+                "The estimator puts next to no mass within the bounds, so it cannot be "
+                "cut off there. Use one that takes bounds, such as ParzenDensity."
+            )
 
     def _outside(self) -> Array:
         X = self.base.sample(_N_DRAWS, np.random.default_rng(0))
@@ -76,10 +81,13 @@ class Truncated(Distribution):
         return (self.base.cdf(X.clip(low, high)) - below) / self._mass
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
-        """Independent draws, by rejection."""
+        """Independent draws: by rejection, or as quantiles where that is wasteful."""
+        if self.n_features == 1 and self._mass < 0.1 and n:
+            return self.ppf(rng.uniform(1e-12, 1, n))[:, None]
         X = np.empty((0, self.n_features))
         while len(X) < n:
-            draws = self.base.sample(int((n - len(X)) / self._mass) + 1, rng)
+            wanted = int((n - len(X)) / self._mass) + 1
+            draws = self.base.sample(min(wanted, max(2 * n, _N_DRAWS)), rng)
             X = np.r_[X, draws[self.box.contains(draws)]]
         return X[:n]
 

@@ -153,7 +153,12 @@ class Warped(Distribution):
         """Law of the other features, given the values of these."""
         row = np.zeros((1, self.n_features))
         row[0, features] = values
-        base = self.base.conditional(features, self._forward(row)[0, features])
+        z = self._forward(row)[0, features]
+        if np.any(np.abs(z) == _HUGE):
+            raise ValueError(
+                f"Cannot condition on {values.tolist()}: the density there is 0."
+            )
+        base = self.base.conditional(features, z)
         return Warped(base, [self.curves[j] for j in self.others(features)])
 
     def squared_norm(self) -> float:

@@ -1,8 +1,9 @@
-"""Adaptive integration in one dimension, on all intervals at once."""
+"""Adaptive integration and tabulation in one dimension, on all intervals at once."""
 
 from collections.abc import Callable
 
 import numpy as np
+from scipy.interpolate import PPoly
 
 from .._typing import Array
 
@@ -14,6 +15,7 @@ _NODES = (
 _WEIGHTS = np.array([9, 49, 64, 49, 9]) / 180
 _MAX_DEPTH = 60
 _MAX_OPEN = 2**16
+_TABLE_SIZE = 8000
 
 Function = Callable[[Array], Array]
 
@@ -25,6 +27,27 @@ def lobatto(function: Function, low: Array, high: Array) -> Array:
     x = x.clip(np.nextafter(low, high), np.nextafter(high, low))
     values = np.where(low < high, function(x.ravel()).reshape(x.shape), 0)
     return (values * _WEIGHTS * (high - low)).sum(axis=1)
+
+
+def tabulate_cdf(cdf: Function, pdf: Function, knots: Array) -> PPoly:
+    """Cubic pieces that match a cdf, and are NaN wherever they do not.
+
+    A piece is kept if, at two points inside, it is within 1e-9 and within a millionth
+    of the mass of the nearer tail.
+    """
+    ranks = np.linspace(0, len(knots) - 1, _TABLE_SIZE)
+    x = np.unique(np.interp(ranks, np.arange(len(knots)), knots))
+    y, width = cdf(x), np.diff(x)
+    inner = x[:-1] + width * np.array([[0.3], [0.7]])
+    exact = cdf(inner.ravel()).reshape(inner.shape)
+    with np.errstate(all="ignore"):  # scipy's own Hermite spline refuses a pole
+        slope, chord = pdf(x), np.diff(y) / width
+        bend = (slope[:-1] + slope[1:] - 2 * chord) / width
+        pieces = [bend / width, (chord - slope[:-1]) / width - bend, slope[:-1], y[:-1]]
+        table = PPoly(np.array(pieces), x, extrapolate=False)
+        tolerance = np.minimum(1e-9, 1e-6 * np.minimum(exact, 1 - exact))
+        table.c[:, ~(np.abs(table(inner) - exact) <= tolerance).all(axis=0)] = np.nan
+    return table
 
 
 def integrate(
