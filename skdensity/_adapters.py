@@ -1,14 +1,17 @@
 """Any fitted scikit-learn density estimator, seen as a distribution."""
 
+import re
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
-from sklearn.mixture import GaussianMixture
+from sklearn import config_context
+from sklearn.base import BaseEstimator, OutlierMixin, clone
+from sklearn.mixture import BayesianGaussianMixture, GaussianMixture
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
@@ -18,6 +21,7 @@ from ._distributions.base import Distribution
 from ._distributions.normal import NormalMixture
 from ._numerics.adaptive import integrate, lobatto
 from ._typing import Array
+from ._validation import column_labels
 from .exceptions import UnsupportedError
 
 MAX_REPEATED_ROWS = 10**7
@@ -34,7 +38,42 @@ def check_density_estimator(name: str, estimator: Any) -> None:
         )
 
 
-def _fill_in(estimator: Any, name: str, value: Any) -> bool:
+def check_normalized(name: str, estimator: Any) -> None:
+    """Check also that the scores are of a density of mass 1, in the units of the rows."""
+    check_density_estimator(name, estimator)
+    steps, last = final_step(estimator)
+    if not all(map(_is_selector, steps)):
+        raise ValueError(
+            f"{name} is a Pipeline that transforms the rows, so its scores are not a "
+            "density in their units. Use TransformedDensity(transformer, estimator)."
+        )
+    if isinstance(last, OutlierMixin):
+        raise ValueError(
+            f"{name} must be a density estimator, such as ParzenDensity(); "
+            f"{type(last).__name__} is an outlier detector, whose scores only rank rows."
+        )
+    if hasattr(last, "cv") and hasattr(last, "estimator"):  # a search, not yet fitted
+        check_normalized(name, last.estimator)
+
+
+def name_columns(message: object, owner: Any) -> str:
+    """An inner estimator's message, with the names that its owner has for the columns."""
+    labels = {f"column {j}": label for j, label in enumerate(column_labels(owner))}
+    return re.sub(r"column \d+", lambda m: labels.get(m[0], m[0]), str(message))
+
+
+@contextmanager
+def named_warnings(owner: Any, prefix: str = "", stacklevel: int = 1) -> Iterator[None]:
+    """Pass on the warnings of an inner estimator, which sees no column names."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        yield
+    texts = {prefix + name_columns(w.message, owner): w.category for w in caught}
+    for text, category in texts.items():
+        warnings.warn(text, category, stacklevel=stacklevel + 2)
+
+
+def _fill_in(estimator: Any, name: str, value: Any) -> None:
     """Set the parameters of that name that are None, at any depth."""
     parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
     unset = [
@@ -42,7 +81,6 @@ def _fill_in(estimator: Any, name: str, value: Any) -> bool:
     ]
     if unset:
         estimator.set_params(**dict.fromkeys(unset, value))
-    return bool(unset)
 
 
 def seeded_clone(estimator: Any, seed: int) -> Any:
@@ -52,13 +90,13 @@ def seeded_clone(estimator: Any, seed: int) -> Any:
     return estimator
 
 
-def set_bounds(estimator: Any, bounds: Any) -> bool:
-    """Fill in every ``bounds`` left at None, and say whether there was one."""
-    # Behind a transformer, the same numbers would mean other bounds.
-    steps, last = final_step(estimator)
-    if hasattr(last, "transformer") or not all(map(_is_selector, steps)):
-        return False
-    return _fill_in(last, "bounds", bounds)
+def set_bounds(estimator: Any, bounds: Any) -> None:
+    """Fill in every ``bounds`` left at None, but for those behind a transformer."""
+    last = final_step(estimator)[1]
+    parameters = last.get_params() if hasattr(last, "get_params") else {}
+    # There, the same numbers would mean other bounds.
+    if not any(key.split("__")[-1] == "transformer" for key in parameters):
+        _fill_in(last, "bounds", bounds)
 
 
 def _is_selector(step: Any) -> bool:
@@ -69,10 +107,12 @@ def _is_selector(step: Any) -> bool:
 def fit_to_sample(estimator: Any, sample: Sample) -> Any:
     """Fit to the sample, by repeating its rows if the estimator takes no weights."""
     X = sample.X
-    if sample.counts is None:
+    if sample.counts is None or np.all(sample.counts == 1):
         return estimator.fit(X)
-    if has_fit_parameter(estimator, "sample_weight"):
-        return estimator.fit(X, sample_weight=sample.counts)
+    if keyword := _weight_keyword(estimator):
+        # Under routing, a Pipeline would refuse a keyword that names a step.
+        with config_context(enable_metadata_routing=False):
+            return estimator.fit(X, **{keyword: sample.counts})
     if not sample.whole or sample.total > MAX_REPEATED_ROWS:
         raise ValueError(
             f"{type(estimator).__name__}.fit takes no sample_weight, so weights must "
@@ -80,6 +120,17 @@ def fit_to_sample(estimator: Any, sample: Sample) -> Any:
             "or use an estimator that takes weights."
         )
     return estimator.fit(X.repeat(sample.counts.astype(np.intp), axis=0))
+
+
+def _weight_keyword(estimator: Any) -> str | None:
+    """The argument of ``fit`` through which weights reach all that is learned, if any."""
+    if not isinstance(estimator, Pipeline):
+        takes_weights = has_fit_parameter(estimator, "sample_weight")
+        return "sample_weight" if takes_weights else None
+    name, last = estimator.steps[-1]
+    inner = _weight_keyword(last)
+    plain = all(map(_is_selector, final_step(estimator)[0]))
+    return f"{name}__{inner}" if inner and plain else None
 
 
 def final_step(estimator: Any) -> tuple[list[Any], Any]:
@@ -101,12 +152,13 @@ def as_distribution(estimator: Any, rows: Array) -> Distribution:
     if all(map(_is_selector, steps)):
         if hasattr(last, "distribution_"):
             return last.distribution_
-        if isinstance(last, GaussianMixture):
+        if isinstance(last, GaussianMixture | BayesianGaussianMixture):
             return _normal_mixture(last)
     return Foreign(estimator, rows)
 
 
-def _normal_mixture(model: GaussianMixture) -> NormalMixture:
+def _normal_mixture(model: Any) -> NormalMixture:
+    """The fitted components. A Bayesian mixture's own scores have a mass below 1."""
     n_components, n_features = model.means_.shape
     covariances = model.covariances_.astype(float)
     if model.covariance_type in {"diag", "spherical"}:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, PowerTransformer
 
@@ -17,6 +18,7 @@ from ._distributions.rotated import Rotated
 from ._distributions.truncated import truncate
 from ._distributions.warped import Curve, Line, Warped
 from ._typing import Array
+from ._validation import warn_degenerate
 
 _MAX_PROBES = 1000
 
@@ -31,6 +33,21 @@ class Mixing:
 
 #: One stage of a change of variables: a curve for each feature, or a mixing of them.
 Stage = list[Curve] | Mixing
+
+
+def check_transformer(transformer: Any) -> None:
+    """Refuse what can be seen to be of no use before it is fitted."""
+    if isinstance(transformer, type) or not hasattr(transformer, "transform"):
+        raise ValueError(
+            "transformer must be an instance with fit and transform, such as "
+            f"StandardScaler(); got {transformer!r}."
+        )
+    if any(isinstance(step, ColumnTransformer) for step in _steps(transformer)):
+        raise ValueError(
+            "A ColumnTransformer may reorder or drop features. To transform only some, "
+            "use one FunctionTransformer that returns them all, in order, such as "
+            "lambda X: np.c_[np.log(X[:, 0]), X[:, 1:]]."
+        )
 
 
 def read_stages(transformer: Any, sample: Sample) -> tuple[list[Stage], Array]:
@@ -124,7 +141,7 @@ def _power_stages(step: PowerTransformer, X: Array, Z: Array) -> list[Stage]:
 
 def _affine_stages(step: Any, sample: Sample, Z: Array) -> list[Stage]:
     """The stages of an affine step; none if the rows or far points show it is not."""
-    center, d = sample.X.mean(axis=0), sample.n_features
+    center, d = sample.center, sample.n_features
     unit = np.maximum(np.ptp(sample.X, axis=0), 1e-6 * np.abs(center))
     unit[unit == 0] = 1.0
     probes = (
@@ -145,7 +162,20 @@ def _affine_stages(step: Any, sample: Sample, Z: Array) -> list[Stage]:
         raise _refusal(step, "is not invertible")
     if np.count_nonzero(matrix) == np.count_nonzero(matrix.diagonal()):
         slopes = matrix.diagonal() / unit
+        # A mean that an outlier has dragged far off takes the bulk's digits with it.
+        blur = np.spacing(np.abs(offset)) / np.abs(slopes)
+        if np.any(blur > np.maximum(1e-3 * sample.scale, 8 * np.spacing(abs(center)))):
+            raise ValueError(
+                f"{step!r} rounds most rows to nearly one value, as it does beside a "
+                "huge outlier. Use RobustScaler, or drop such rows."
+            )
         return [[Line(*line) for line in zip(center, slopes, offset, strict=True)]]
+    if np.ptp(sample.X, axis=0).all() and np.any(np.ptp(Z, axis=0) < 1e-13 * size):
+        warn_degenerate(
+            ["the columns are collinear"],
+            f"{step!r} turns rounding noise into a feature, so the height of the "
+            "density is arbitrary. Drop a column, or use a scaler.",
+        )
     lines: list[Curve] = [Line(c, 1 / u) for c, u in zip(center, unit, strict=True)]
     return [lines, Mixing(matrix, offset)]
 
@@ -168,5 +198,19 @@ def _monotone_stage(step: Any, sample: Sample, Z: Array) -> list[Curve]:
             flat = np.isneginf(curve.log_slope(x))
         if backwards.any() or flat.any() or np.isnan(values).any():
             raise _refusal(step, "is not strictly monotone wherever it is defined")
+        _refuse_poles(step, curve, sample.X[:, j])
         curves.append(curve)
     return curves
+
+
+def _refuse_poles(step: Any, curve: Opaque, x: Array) -> None:
+    """Refuse rows at an end of the domain where the slope is infinite."""
+    for end, inward in zip(curve.domain, (curve.scale, -curve.scale), strict=True):
+        if np.any(x == end):
+            at_end, nearby = curve.log_slope(end + inward * np.array([0, 1e-6]))
+            if at_end > nearby + 1:
+                raise ValueError(
+                    f"{step!r} has an infinite slope at the training value {end:g}, so "
+                    "the density there would be infinite. Shift the values first, as "
+                    "in np.sqrt(X + 0.5), or use log1p or arcsinh."
+                )

@@ -1,6 +1,5 @@
 """A convex mixture of density estimators, weighted by cross-validation."""
 
-import re
 import warnings
 from collections.abc import Mapping
 from typing import Any, Self
@@ -14,8 +13,9 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from ._adapters import (
     as_distribution,
-    check_density_estimator,
+    check_normalized,
     fit_to_sample,
+    name_columns,
     seeded_clone,
     set_bounds,
 )
@@ -28,7 +28,7 @@ from ._distributions.base import Distribution
 from ._distributions.mixture import Mixture
 from ._distributions.truncated import truncate
 from ._mixture_density import MixtureDensity
-from ._mixtures.pooling import deal_folds, merge_rows, pool_weights
+from ._mixtures.pooling import deal_folds, merge_rows, pool_weights, shuffle_rows
 from ._parzen import ParzenDensity
 from ._typing import Array, RandomState
 from ._validation import (
@@ -38,7 +38,6 @@ from ._validation import (
     check_rows,
     check_support,
     check_weights,
-    column_labels,
 )
 
 # What a default member needs: at most these features, and these rows for each.
@@ -65,10 +64,10 @@ class StackedDensity(BaseDensity):
     Parameters
     ----------
     estimators : list of (str, estimator), default=None
-        The members: anything with ``fit`` and ``score_samples``. The names may be left
-        out. The default is a `ParzenDensity`, a `DeepGPDensity` and an average of
-        finite mixtures; the last two are left out where the data are degenerate, or
-        too few for their number of features.
+        The members: anything whose ``score_samples`` is a log density of the rows as
+        they are given. The names may be left out. The default is a `ParzenDensity`, a
+        `DeepGPDensity` and an average of finite mixtures; the last two are left out
+        where the data are degenerate, or too few for their number of features.
     cv : int, cross-validation splitter or iterable of splits, default=5
         Number of random folds. They do not depend on the order of the rows, and keep
         the copies of a row together. A splitter, such as ``TimeSeriesSplit()``, gets
@@ -237,7 +236,7 @@ class StackedDensity(BaseDensity):
             )
         names = [*self.get_params(deep=False), *(name for name, _ in members)]
         for name, member in members:
-            check_density_estimator(f"The member {name!r}", member)
+            check_normalized(f"The member {name!r}", member)
             if names.count(name) > 1 or "__" in name:
                 raise ValueError(
                     f"Rename the member {name!r}: names must differ from each other "
@@ -249,8 +248,8 @@ class StackedDensity(BaseDensity):
         self, rows: Array, weights: Array | None, rng: np.random.Generator
     ) -> list[_Fold]:
         sample = self._sample
-        if np.isscalar(self.cv):
-            n_folds = check_count("cv", self.cv, 2, 1000)
+        if self.cv is None or np.isscalar(self.cv):
+            n_folds = 5 if self.cv is None else check_count("cv", self.cv, 2, 1000)
             rows, splits = sample.X, deal_folds(sample, n_folds, rng)
         else:
             counts = np.ones(len(rows)) if weights is None else as_counts(weights)
@@ -269,13 +268,10 @@ class StackedDensity(BaseDensity):
 
     def _repeat_one_warning(self, caught: tuple[list[Warning], ...]) -> None:
         """Pass on the first warning of the heaviest member that counts and had any."""
-        labels = {f"column {j}": label for j, label in enumerate(column_labels(self))}
         for k in np.argsort(-self.weights_):
-            for warning in caught[k] if self.weights_[k] >= _WARNING_WEIGHT else []:
-                text = re.sub(
-                    r"column \d+", lambda m: labels.get(m[0], m[0]), str(warning)
-                )
-                warnings.warn(text, type(warning), stacklevel=5)
+            if caught[k] and self.weights_[k] >= _WARNING_WEIGHT:
+                first = caught[k][0]
+                warnings.warn(name_columns(first, self), type(first), stacklevel=5)
                 return
 
 
@@ -323,7 +319,7 @@ def _fit_member(
     """A fitted clone, its distribution within the bounds, and its warnings."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        member = fit_to_sample(seeded_clone(member, 0), sample)
+        member = fit_to_sample(clone(member, safe=False), shuffle_rows(sample))
     part = truncate(as_distribution(member, sample.X), support)
     return member, part, [record.message for record in caught]
 

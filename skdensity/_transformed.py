@@ -4,20 +4,21 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import RobustScaler
 
 from ._adapters import (
     MAX_REPEATED_ROWS,
     as_distribution,
-    check_density_estimator,
+    check_normalized,
     fit_to_sample,
+    named_warnings,
     set_bounds,
 )
 from ._base import BaseDensity
 from ._data.sample import Sample
 from ._data.support import Support
 from ._distributions.base import Distribution
-from ._jacobians import image, pull_back, read_stages
+from ._jacobians import check_transformer, image, pull_back, read_stages
 from ._parzen import ParzenDensity
 from ._typing import Array
 
@@ -37,9 +38,10 @@ class TransformedDensity(BaseDensity):
         An invertible affine transformer, such as a scaler or PCA with all its
         components; a ``PowerTransformer``; a ``FunctionTransformer`` that is strictly
         monotone in each feature, such as a logarithm; or a ``Pipeline`` of those. Any
-        other is refused. The default is a ``StandardScaler``.
+        other is refused. The default is a ``RobustScaler``.
     estimator : density estimator, default=None
-        Fitted on the transformed rows; ``ParzenDensity()`` by default. Where the
+        Fitted on the transformed rows; ``ParzenDensity()`` by default. Its own
+        ``bandwidth`` and ``bounds`` are in the transformed units. Where the
         transformer's values are bounded, as a square root's are, it gets those
         ``bounds`` if it takes any, and is otherwise cut off there.
 
@@ -71,14 +73,10 @@ class TransformedDensity(BaseDensity):
         self.estimator = estimator
 
     def _fit(self, sample: Sample) -> Distribution:
-        transformer = StandardScaler() if self.transformer is None else self.transformer
+        transformer = RobustScaler() if self.transformer is None else self.transformer
         estimator = ParzenDensity() if self.estimator is None else self.estimator
-        check_density_estimator("estimator", estimator)
-        if isinstance(transformer, type) or not hasattr(transformer, "transform"):
-            raise ValueError(
-                "transformer must be an instance with fit and transform, such as "
-                f"StandardScaler(); got {transformer!r}."
-            )
+        check_normalized("estimator", estimator)
+        check_transformer(transformer)
         self.transformer_ = _fit_transformer(clone(transformer), sample)
         stages, Z = read_stages(self.transformer_, sample)
         box = image(stages, sample.n_features)
@@ -86,7 +84,12 @@ class TransformedDensity(BaseDensity):
         self.estimator_ = clone(estimator)
         if bounds := _near_bounds(box, Z):
             set_bounds(self.estimator_, bounds)
-        fit_to_sample(self.estimator_, Sample(Z, sample.counts, sample.whole))
+        try:
+            with named_warnings(self, "After the transformer: ", stacklevel=4):
+                fit_to_sample(self.estimator_, Sample(Z, sample.counts, sample.whole))
+        except ValueError as error:
+            error.add_note("The estimator sees the rows in their transformed units.")
+            raise
         law = as_distribution(self.estimator_, Z)
         return pull_back(law, stages)
 

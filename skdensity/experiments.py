@@ -21,7 +21,7 @@ from sklearn.utils.validation import check_memory
 from tqdm.auto import tqdm
 
 from . import metrics as _metrics
-from ._adapters import check_density_estimator, seeded_clone
+from ._adapters import check_normalized, seeded_clone
 from ._frozen import FrozenDensity
 from ._typing import Array, RandomState
 from ._validation import check_count, check_option, check_rng
@@ -278,7 +278,7 @@ def _check_named(estimators: Any, densities: Any) -> None:
         if not isinstance(things, Mapping) or not things:
             raise ValueError(f"{name} must be a dict {{name: ...}}; got {things!r}.")
     for name, estimator in estimators.items():
-        check_density_estimator(f"estimators[{name!r}]", estimator)
+        check_normalized(f"estimators[{name!r}]", estimator)
     for name, density in densities.items():
         if not hasattr(density, "distribution_"):
             raise ValueError(

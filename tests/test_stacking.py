@@ -5,13 +5,25 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
-from sklearn.mixture import GaussianMixture
+from sklearn import config_context
+from sklearn.ensemble import IsolationForest
+from sklearn.mixture import BayesianGaussianMixture, GaussianMixture
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.neighbors import KernelDensity
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from skdensity import HistogramDensity, ParzenDensity, datasets
+from skdensity import (
+    HistogramDensity,
+    ParzenDensity,
+    PluginBandwidth,
+    TransformedDensity,
+    datasets,
+)
 from skdensity._data.sample import Sample
+from skdensity._distributions.known import ScipyLaw
+from skdensity._distributions.mixture import Mixture
 from skdensity._mixture_density import MixtureDensity
 from skdensity._mixtures import shapes
 from skdensity._mixtures.pooling import deal_folds, merge_rows, pool_weights
@@ -42,6 +54,12 @@ def test_a_family_agrees_with_its_scipy_law(family, parameters):
     assert_allclose(family.log_pdf(x, parameters[None])[0], law.logpdf(x), atol=1e-9)
     slope = (law.cdf(x + 1e-7) - law.cdf(x - 1e-7)) / 2e-7
     assert_allclose(slope, law.pdf(x), rtol=1e-3)
+
+
+def test_a_two_piece_law_of_high_power_is_uniform():
+    law, q = shapes.TWO_PIECE.law(1e4, 0.6), np.linspace(0.05, 0.95, 19)
+    assert_allclose(law.cdf(q - 0.6), q, atol=1e-4)
+    assert_allclose(law.ppf(q), q - 0.6, atol=1e-4)
 
 
 def test_pool_weights_against_a_general_optimiser():
@@ -191,3 +209,76 @@ def test_bad_parameters(parameters, message):
 def test_check_estimator():
     members = [("parzen", ParzenDensity()), ("histogram", HistogramDensity())]
     check_estimator(StackedDensity(members, cv=2), on_skip=None)
+
+
+@pytest.mark.parametrize(
+    ("member", "message"),
+    [
+        (make_pipeline(StandardScaler(), ParzenDensity()), "TransformedDensity"),
+        (GridSearchCV(make_pipeline(StandardScaler(), KernelDensity()), {}), "units"),
+        (IsolationForest(), "outlier detector"),
+    ],
+)
+def test_members_whose_mass_is_not_one_are_refused(member, message):
+    with pytest.raises(ValueError, match=message):
+        StackedDensity([member]).fit(Z)
+
+
+def test_a_bayesian_mixture_has_mass_one():
+    stack = StackedDensity([BayesianGaussianMixture(n_components=2)], random_state=0)
+    x = np.linspace(-10, 10, 2001)
+    mass = np.trapezoid(stack.fit(Z[:60]).pdf(x[:, None]), x)
+    assert mass == pytest.approx(1, abs=1e-6)
+
+
+def test_an_inner_search_does_not_get_sorted_rows():
+    search = GridSearchCV(KernelDensity(), {"bandwidth": [0.4, 1.6]})
+    assert StackedDensity([search]).fit(Z).estimators_[0].best_index_ == 0
+
+
+def test_no_cv_is_the_default_cv():
+    members = [ParzenDensity(), GaussianMixture()]
+    stacks = [StackedDensity(members, cv=cv, random_state=0) for cv in (None, 5)]
+    assert_array_equal(*(stack.fit(np.sort(Z, axis=0)).weights_ for stack in stacks))
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_relative_weights_reach_a_pipeline(routing):
+    weights = np.random.default_rng(1).random(500)
+    stack = StackedDensity([make_pipeline(PluginBandwidth(), ParzenDensity())])
+    with config_context(enable_metadata_routing=routing):
+        stack.fit(Z, sample_weight=weights)
+    alone = ParzenDensity().fit(Z, sample_weight=weights)
+    assert_allclose(stack.pdf(GRID), alone.pdf(GRID))
+
+
+def test_equal_weights_suit_a_member_that_takes_none():
+    stack = StackedDensity([GaussianMixture(reg_covar=0), ParzenDensity()])
+    stack.fit(Z, sample_weight=np.full(500, 0.002))
+    assert_allclose(stack.estimators_[0].means_, Z.mean())
+
+
+def test_bounds_stop_at_a_transformer_within_a_search():
+    search = GridSearchCV(TransformedDensity(None, ParzenDensity()), {}, cv=2)
+    stack = StackedDensity([search], bounds=(0, None)).fit(Z + 10)
+    assert stack.ppf(0.5) == pytest.approx(10, abs=0.1)
+
+
+def test_a_member_with_little_mass_in_the_bounds():
+    X = np.random.default_rng(0).uniform(0, 1e-6, (50, 1))
+    wide = ParzenDensity(bandwidth=1.0, bounds=(None, None))
+    draws = StackedDensity([wide], bounds=(0, 1e-6)).fit(X).sample(2000, 0)
+    assert stats.kstest(draws[:, 0] * 1e6, "uniform").pvalue > 1e-3
+    with pytest.raises(ValueError, match="next to no mass"):
+        StackedDensity([wide], bounds=(0, 1e-12)).fit(X * 1e-6)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
+def test_the_cdf_of_many_points_keeps_its_tails_jumps_and_poles(unit):
+    laws = [stats.norm(0, unit), stats.uniform(0, unit), stats.chi2(1, unit, unit)]
+    weights = np.array([0.5, 0.3, 0.2])
+    mixture = Mixture(weights, [ScipyLaw(law) for law in laws])
+    x = unit * np.r_[np.linspace(-20, 20, 40_001), -1e50, 1e50]
+    exact = weights @ [law.cdf(x) for law in laws]
+    assert_allclose(mixture.cdf(x[:, None]), exact, rtol=0, atol=3e-9)
+    assert_allclose(mixture.cdf(x[:, None]), exact, rtol=3e-6)

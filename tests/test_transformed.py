@@ -1,10 +1,13 @@
 import pickle
+import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
 from sklearn import preprocessing as pre
+from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import KernelDensity
@@ -13,7 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from skdensity import HistogramDensity, ParzenDensity, datasets
 from skdensity._transformed import TransformedDensity
-from skdensity.exceptions import UnsupportedError
+from skdensity.exceptions import DegenerateDataWarning, UnsupportedError
 
 X1 = datasets.lognormal(0.7).sample(200, 0)
 X2 = np.exp(0.5 * datasets.correlated_normal().sample(200, 0)) * [1, 30]
@@ -134,3 +137,57 @@ def test_check_estimator():
     check_estimator(
         TransformedDensity(pre.StandardScaler(), ParzenDensity()), on_skip=None
     )
+
+
+@pytest.mark.parametrize("X", [X1 * 1e200, np.r_[X1, [[1e37]]]], ids=["huge", "filled"])
+def test_the_default_transformer_changes_nothing(X):
+    expected = ParzenDensity().fit(X).score_samples(X[:9])
+    assert_allclose(TransformedDensity().fit(X).score_samples(X[:9]), expected)
+
+
+@pytest.mark.parametrize(
+    ("transformer", "X", "message"),
+    [
+        (pre.StandardScaler(), np.r_[X1, [[1e18]]], "RobustScaler"),
+        (pre.FunctionTransformer(np.sqrt), X1.round(), "infinite slope"),
+        (make_column_transformer((pre.PowerTransformer(), ["a"])), X1, "only some"),
+    ],
+)
+def test_refusals_name_the_mend(transformer, X, message):
+    with pytest.raises(ValueError, match=message):
+        TransformedDensity(transformer).fit(X)
+
+
+def test_the_inner_estimator_is_explained():
+    X = pd.DataFrame({"a": X1[:, 0], "flat": 1.0})
+    with pytest.warns(DegenerateDataWarning, match="After the .*'flat'") as caught:
+        TransformedDensity().fit(X)
+    assert [warning.filename for warning in caught] == [__file__]
+    with pytest.raises(ValueError, match="transformed units"):
+        TransformedDensity(None, ParzenDensity(bounds=(0, None))).fit(X1)
+    scaled = make_pipeline(pre.MinMaxScaler(), ParzenDensity())
+    with pytest.raises(ValueError, match="Pipeline that transforms"):
+        TransformedDensity(None, scaled).fit(X1)
+
+
+def test_a_rotation_of_collinear_columns_warns():
+    with pytest.warns(DegenerateDataWarning, match="rounding noise"):
+        TransformedDensity(PCA(), ParzenDensity(bandwidth=1)).fit(X1 * [1, 3])
+
+
+@pytest.mark.parametrize(("name", "value"), [("log", 0), ("standard", 1e200)])
+def test_no_conditional_where_the_density_is_zero(name, value):
+    model = TransformedDensity(TRANSFORMERS[name], GaussianMixture()).fit(X2)
+    with pytest.raises(ValueError, match="Cannot condition"):
+        model.conditional({0: value})
+
+
+def test_the_marginal_of_rotated_kernels_needs_no_matrix_for_each_row():
+    X = np.random.default_rng(0).normal(size=(2000, 40))
+    model = TransformedDensity(PCA(), ParzenDensity(bandwidth=0.5)).fit(X)
+    tracemalloc.start()
+    density = model.marginal(3).pdf([0.2])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_allclose(density, stats.norm(X[:, 3], 0.5).pdf(0.2).mean())
+    assert peak < 10 * X.nbytes

@@ -21,6 +21,13 @@ def merge_rows(sample: Sample) -> Sample:
     return Sample(X, None if np.all(counts == 1) else counts)
 
 
+def shuffle_rows(sample: Sample) -> Sample:
+    """The rows in a fixed random order: sorted, they would mislead an inner search."""
+    order = np.random.default_rng(0).permutation(len(sample))
+    counts = None if sample.counts is None else sample.counts[order]
+    return Sample(sample.X[order], counts, sample.whole)
+
+
 def deal_folds(
     sample: Sample, n_folds: int, rng: np.random.Generator
 ) -> Iterator[tuple[Array, Array]]:

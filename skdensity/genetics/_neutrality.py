@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import binomtest
 
-from .._adapters import as_distribution, check_density_estimator, seeded_clone
+from .._adapters import as_distribution, check_normalized, seeded_clone
 from .._parzen import ParzenDensity
 from .._typing import Array, RandomState
 from .._validation import check_number, check_option, check_rng
@@ -100,7 +100,7 @@ def neutrality_test(
     statistic = check_number("statistic", statistic, -np.inf)
     check_option("alternative", alternative, ("less", "greater", "two-sided"))
     estimator = ParzenDensity() if estimator is None else estimator
-    check_density_estimator("estimator", estimator)
+    check_normalized("estimator", estimator)
     rng = check_rng(random_state)
     null = simulate_tajimas_d(
         n_sequences, theta, n_simulations, n_jobs=n_jobs, random_state=rng
