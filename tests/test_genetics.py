@@ -1,6 +1,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis.extra.numpy import arrays
@@ -98,3 +99,9 @@ def test_alternatives_and_a_foreign_estimator():
 def test_bad_arguments(function, arguments, message):
     with pytest.raises(ValueError, match=message):
         function(*arguments)
+
+
+def test_numbers_in_mixed_or_nullable_columns():
+    table = pd.DataFrame({"a": [0, 1, 12], "b": [0, None, 1]}, dtype="Int64")
+    table["c"], table["d"] = [True, False, True], [1.0, 1.0, 1.0]
+    assert summarize_haplotypes(table) == (3, 2, pytest.approx(5 / 3))

@@ -1,5 +1,6 @@
 """Tajima's D, from sequences or from their summary."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -120,6 +121,10 @@ def _complete_sites(haplotypes: Any) -> Array:
             "haplotypes must hold two or more sequences, as strings or as the rows of "
             f"a matrix; got shape {alleles.shape}."
         )
+    if alleles.dtype.kind == "O" and not any(isinstance(a, str) for a in alleles.flat):
+        # Numbers from a table of mixed or nullable columns; None and NA are missing.
+        known = np.vectorize(lambda a: isinstance(a, Real | np.bool_), [bool])(alleles)
+        alleles = np.where(known, alleles, np.nan).astype(float)
     if alleles.dtype.kind in "OSU":
         letters = np.strings.upper(alleles.astype(str))
         known = np.isin(letters, list("ACGTU0123456789"))
