@@ -11,6 +11,7 @@ from sklearn.neighbors import KernelDensity
 from sklearn.pipeline import make_pipeline
 
 from skdensity import (
+    DensityOutlierDetector,
     HistogramDensity,
     ParzenDensity,
     PluginBandwidth,
@@ -158,3 +159,18 @@ def test_bad_arguments():
             display.from_estimator(model, **options)
     with pytest.raises(NotFittedError):
         DensityDisplay.from_estimator(ParzenDensity())
+
+
+def test_a_detector_points_to_its_density():
+    X = datasets.banana().sample(100, 0)
+    with pytest.raises(ValueError, match="pass its estimator_"):
+        ContourDisplay.from_estimator(DensityOutlierDetector().fit(X), X)
+
+
+def test_the_risk_curve_fills_its_axes():
+    selector = UnbiasedRiskSelector().fit(datasets.marron_wand(4).sample(500, 0))
+    ax = SelectorDisplay.from_estimator(selector).ax_
+    widths, (low, high) = selector.candidates_[:, 0], ax.get_xlim()
+    visible = widths[selector.risk_ < ax.get_ylim()[1]]
+    assert visible.min() / 1.5 < low <= visible.min()
+    assert visible.max() <= high < 2 * visible.max()

@@ -127,6 +127,8 @@ class SelectorDisplay:
         least, most = risk[best], risk[best] + 0.6 * abs(risk[best])
         if least < 0 and np.nanmax(risk) > most and np.count_nonzero(risk < most) > 2:
             ax.set_ylim(least - 0.05 * (most - least), most)
+            shown = np.flatnonzero(risk[order] < most)[[0, -1]] + np.array([-1, 1])
+            ax.set_xlim(widths[order].take(shown, mode="clip") * [0.95, 1.05])
         plain_log_ticks(ax.xaxis)
         one = len(self.feature_names) == 1
         which = f"of {self.feature_names[0]}" if one else "(geometric mean)"

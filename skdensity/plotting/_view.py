@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._adapters import Foreign, as_distribution
@@ -30,6 +31,11 @@ class View:
     @classmethod
     def of(cls, estimator: Any, X: Any, features: Any = None) -> Self:
         """The marginal on some features of any fitted density estimator."""
+        if isinstance(estimator, OutlierMixin):
+            raise ValueError(
+                "An outlier detector is not a density. To draw that of a "
+                "DensityOutlierDetector, pass its estimator_."
+            )
         if hasattr(estimator, "fit"):
             check_is_fitted(estimator)
         d = estimator.n_features_in_
