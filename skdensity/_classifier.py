@@ -6,14 +6,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_X_y
 
-from ._adapters import check_density_estimator, fit_to_sample
+from ._adapters import check_normalized
 from ._bandwidth.select import Plugin
 from ._data.sample import Sample
 from ._data.support import Support
+from ._members import fit_member, score_member
 from ._parzen import ParzenDensity
 from ._typing import Array
 from ._validation import atomic, check_rows, check_weights
@@ -27,7 +28,7 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     estimator : density estimator, default=None
-        Cloned for each class; anything with ``fit`` and ``score_samples``. None is
+        Cloned for each class; its ``score_samples`` must be a log density. None is
         `ParzenDensity` with each class's own bandwidth. But if a column is constant,
         binary or has an atom within some class, that class's density has no natural
         height, and all classes share the bandwidth of the pooled rows.
@@ -87,23 +88,17 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
         if pooled.dropped is not None:
             labels = labels[~pooled.dropped[0]]
         self.classes_, codes = np.unique(labels, return_inverse=True)
-        self.class_prior_ = self._check_priors(
-            np.bincount(codes, pooled.counts) / pooled.total
-        )
-        self._samples = [pooled.take(codes == k) for k in range(len(self.classes_))]
+        shares = np.bincount(codes, pooled.counts) / pooled.total
+        self.class_prior_ = self._check_priors(shares)
+        self._samples = [pooled.take(codes == k) for k in range(len(shares))]
 
-        template = (
-            _default_estimator(pooled, self._samples)
-            if self.estimator is None
-            else self.estimator
-        )
-        check_density_estimator("estimator", template)
         with warnings.catch_warnings():
-            if self.estimator is None:  # it has dealt with degenerate columns
+            if (template := self.estimator) is None:
+                template = _default_estimator(pooled, self._samples)
+                # It has dealt with any degenerate column.
                 warnings.simplefilter("ignore", DegenerateDataWarning)
-            self.estimators_ = [
-                fit_to_sample(clone(template), sample) for sample in self._samples
-            ]
+            check_normalized("estimator", template)
+            self.estimators_ = [fit_member(template, s, self) for s in self._samples]
         return self
 
     def _check_priors(self, shares: Array) -> Array:
@@ -139,7 +134,7 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
         with np.errstate(divide="ignore"):
             log_prior = np.log(self.class_prior_)
         # Column-major, since reductions over a few classes are much faster that way.
-        joint = np.array([density.score_samples(X) for density in self.estimators_]).T
+        joint = np.array([score_member(density, X) for density in self.estimators_]).T
         joint += log_prior
         if (empty := np.isneginf(joint).all(axis=1)).any():
             backstops = [sample.log_backstop(X[empty]) for sample in self._samples]

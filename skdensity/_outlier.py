@@ -12,7 +12,8 @@ from ._adapters import check_density_estimator, fit_to_sample
 from ._bandwidth.cloud import MAX_BINNED
 from ._data.column import Column
 from ._data.sample import Sample
-from ._mixtures.pooling import deal_folds, merge_rows
+from ._members import fit_member, score_member
+from ._mixtures.pooling import deal_folds, merge_rows, shuffle_rows
 from ._numerics.rows import group_rows, look_up
 from ._parzen import ParzenDensity
 from ._typing import Array
@@ -91,25 +92,19 @@ class DensityOutlierDetector(OutlierMixin, BaseEstimator):
         template = ParzenDensity() if self.estimator is None else self.estimator
         check_density_estimator("estimator", template)
         rows = check_rows(self, X, reset=True)
-        self._sample = sample = Sample.weigh(
-            rows, check_weights(sample_weight, len(rows))
-        )
-        if sample.size < 1.5 and np.all(sample.X[0] == sample.X):
-            raise ValueError(
-                "Held-out scores need two distinct rows or more; got 1 sample."
-            )
-        self.estimator_ = fit_to_sample(clone(template), sample)
+        sample = Sample.weigh(rows, check_weights(sample_weight, len(rows)))
+        if np.all(sample.X[0] == sample.X):
+            raise ValueError("Held-out scores need two distinct rows; got 1 sample.")
+        self._sample, self.estimator_ = sample, fit_member(template, sample, self)
 
         if self._one_row_is_enough():
             scores = self.estimator_.loo_score_samples()
         else:
-            sample = merge_rows(sample)
-            scores = _cross_validate(
-                _with_same_structure(self.estimator_), sample, n_folds
-            )
+            sample, template = merge_rows(sample), _with_same_structure(self.estimator_)
+            scores = _cross_validate(template, sample, n_folds)
         scores = self._finite(sample.X, scores)
         self.offset_ = float(Column.sort(scores, sample.counts).quantile(contamination))
-        if np.count_nonzero(np.isclose(scores, self.offset_, rtol=0, atol=1e-12)) > 2:
+        if np.count_nonzero(np.abs(scores - self.offset_) < 1e-12) > 2:
             # A histogram's fresh rows at this level are over n rows, not n - 1: spare them too.
             self.offset_ -= 1 / (sample.total - 1) + 1e-9
         self._keys, first, _ = group_rows(sample.X, None)
@@ -157,7 +152,7 @@ class DensityOutlierDetector(OutlierMixin, BaseEstimator):
         scores = look_up(self._keys, self._held_out, X, np.nan)
         if (fresh := np.isnan(scores)).any():
             scores[fresh] = self._finite(
-                X[fresh], self.estimator_.score_samples(X[fresh])
+                X[fresh], score_member(self.estimator_, X[fresh])
             )
         return scores
 
@@ -207,14 +202,11 @@ def _cross_validate(template: Any, sample: Sample, n_folds: int) -> Array:
     """The score of each distinct row under a density fitted without it."""
     scores = np.empty(len(sample))
     with warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore", DegenerateDataWarning
-        )  # the full fit has said it
+        # The full fit has said it.
+        warnings.simplefilter("ignore", DegenerateDataWarning)
         for train, test in deal_folds(sample, n_folds, np.random.default_rng(0)):
-            if not (train.any() and test.any()):
-                continue
-            fitted = fit_to_sample(
-                clone(template), Sample(sample.X, train, sample.whole).take(train > 0)
-            )
-            scores[test > 0] = fitted.score_samples(sample.X[test > 0])
+            if train.any() and test.any():
+                part = Sample(sample.X, train, sample.whole).take(train > 0)
+                fitted = fit_to_sample(clone(template), shuffle_rows(part))
+                scores[test > 0] = fitted.score_samples(sample.X[test > 0])
     return scores

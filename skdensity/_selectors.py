@@ -1,7 +1,6 @@
 """The two bandwidth selectors: transformers that pass their input on unchanged."""
 
 import copy
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -25,10 +24,18 @@ from ._validation import (
     check_support,
     check_weights,
     column_labels,
+    warn,
     warn_degenerate,
 )
 from .exceptions import UnusedSelectionWarning
 from .kernels import KERNELS, Kernel
+
+_REMEDIES = {
+    "a single value": "A constant column gets an arbitrary bandwidth.",
+    "two values": "Two values get a bandwidth of half their distance or more.",
+    "an atom": "An atom is left out of the selection, then smoothed like the other rows.",
+    "collinear": "Collinear columns get a diagonal bandwidth.",
+}
 
 
 class _Identity(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -116,7 +123,9 @@ class BaseSelector(_Identity):
         """
         Xt = super().transform(X)
         if self._receipt.pending:
-            self._warn_unused("no skdensity estimator was fitted on its output")
+            self._warn_unused(
+                "no ParzenDensity or HistogramDensity was fitted on its output"
+            )
         return self._tagged(Xt)
 
     def _tagged(self, Xt: Any, sample: Sample | None = None) -> Any:
@@ -126,39 +135,32 @@ class BaseSelector(_Identity):
     def _warn_unused(self, cause: str) -> None:
         self._receipt.pending = False
         name = type(self).__name__
-        warnings.warn(
+        warn(
             f"The bandwidth that {name} selected went unused: {cause}. Put it directly "
-            f"before an estimator with bandwidth='auto', or pass bandwidth={name}().",
+            f"before such an estimator with bandwidth='auto', or give that estimator "
+            f"bandwidth={name}(), which also works inside another.",
             UnusedSelectionWarning,
-            stacklevel=3,
         )
 
     def _fit_sample(self, sample: Sample, support: Support) -> None:
         family = check_option("family", self.family, ["histogram", *KERNELS])
         check_option("structure", self.structure, STRUCTURES)
         found = self._select(sample, support, KERNELS.get(family))
-        self._bandwidth, self._support, self._receipt = (
-            found.bandwidth,
-            support,
-            _handoff.Receipt(),
-        )
-        self._weights_checksum = None
+        self._bandwidth, self._support = found.bandwidth, support
+        self._receipt, self._weights_checksum = _handoff.Receipt(), None
         self.bandwidth_ = found.bandwidth.scale
         self.bandwidth_matrix_ = found.bandwidth.matrix()
 
         labels = column_labels(self)
         phrases = sample.degeneracies(labels)
-        action = (
-            "A constant column gets an arbitrary bandwidth, two values get half their "
-            "distance or more, and atoms are left out of the selection and smoothed "
-            "like the other rows."
-        ) * bool(phrases)
         if len(found.collinear):
             phrases.append(
-                f"{', '.join(labels[j] for j in found.collinear)}: collinear"
+                ", ".join(labels[j] for j in found.collinear) + ": collinear"
             )
-            action = f"{action} Collinear columns get a diagonal bandwidth.".strip()
-        warn_degenerate(phrases, action)
+        done = [
+            text for kind, text in _REMEDIES.items() if any(kind in p for p in phrases)
+        ]
+        warn_degenerate(phrases, " ".join(done))
 
     def _select(
         self, sample: Sample, support: Support, kernel: Kernel | None
@@ -246,11 +248,10 @@ class PluginBandwidth(BaseSelector):
         self.n_iter_ = found.n_iter
         self.path_ = found.tried if len(found.tried) else found.bandwidth.scale[None]
         if not found.converged:
-            warnings.warn(
+            warn(
                 f"method={method!r} did not converge in max_iter={max_iter} steps. Raise "
                 "max_iter, or use method='auto'.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         return found
 

@@ -61,7 +61,7 @@ class BaseSmoother(IntervalMixin, BaseDensity):
                 f"{type(self).__name__} has a bandwidth or bins of its own"
             )
         elif tag.checksum != _handoff.checksum(rows):
-            sent._warn_unused("a later step changed the values")
+            sent._warn_unused("a step before this estimator changed the values")
         elif sent._weights_checksum not in {None, _handoff.checksum(weights)}:
             raise ValueError(
                 f"{type(sent).__name__} got a sample_weight that {type(self).__name__} did "

@@ -1,8 +1,11 @@
 """Checks of data and parameters, with errors that name the cause and the mend."""
 
 import functools
+import inspect
+import traceback
 import warnings
 from collections.abc import Callable, Collection
+from itertools import takewhile
 from numbers import Integral, Real
 from typing import Any, TypeVar, cast
 
@@ -55,15 +58,20 @@ def check_rows(estimator: Any, X: Any, *, reset: bool) -> Array:
     if not ordinary and not -limit <= X.min() <= X.max() <= limit:
         row, j = np.argwhere(~(np.abs(X) <= limit))[0]
         value = "NaN" if np.isnan(X[row, j]) else f"{X[row, j]:g}"
+        rule = f"finite, and at most {MAX_VALUE:g} in size" if reset else "finite"
         raise ValueError(
-            f"X contains {value} in {column_labels(estimator)[j]}, row {row}. Values "
-            f"must be finite and at most {limit:.0e} in size: drop or impute such rows."
+            f"X contains {value} in {column_labels(estimator)[j]}, row {row}. Values must "
+            f"be {rule}: drop or impute such rows, or use marginal to ignore a feature."
         )
     return X
 
 
 def _refuse_other_than_numbers(X: Any) -> None:
-    """Name the column that holds text or dates, which scikit-learn does not."""
+    """Name the column that holds text or dates, and see a mask, as scikit-learn does not."""
+    if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
+        raise ValueError(
+            "X has masked values. Drop those rows with np.ma.compress_rows."
+        )
     if not hasattr(X, "columns"):
         if getattr(getattr(X, "dtype", None), "kind", "") in {"M", "m"}:
             raise ValueError(
@@ -136,11 +144,23 @@ def check_support(estimator: Any, sample: Sample) -> Support:
     return support
 
 
+def warn(message: str, category: type[Warning]) -> None:
+    """Issue a warning at the user's line: the first outside skdensity and scikit-learn."""
+    frames = traceback.walk_stack(inspect.currentframe())
+    packages = (
+        frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames
+    )
+    depth = sum(
+        1 for _ in takewhile({"skdensity", "sklearn", "joblib"}.__contains__, packages)
+    )
+    warnings.warn(message, category, stacklevel=depth + 1)
+
+
 def warn_degenerate(phrases: list[str], action: str) -> None:
     """Issue the one warning of a fit on degenerate data, if there is anything to say."""
     if phrases:
         message = f"The data have no ordinary density ({'; '.join(phrases)}). {action}"
-        warnings.warn(message, DegenerateDataWarning, stacklevel=2)
+        warn(message, DegenerateDataWarning)
 
 
 def check_option(name: str, value: Any, options: Collection[str]) -> str:

@@ -4,6 +4,8 @@ from scipy import stats
 from sklearn.datasets import load_digits, load_iris, load_wine
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from skdensity import DensityClassifier, HistogramDensity, ParzenDensity
 
@@ -56,3 +58,17 @@ def test_weights_set_the_priors(z):
 def test_bad_priors(z):
     with pytest.raises(ValueError, match="priors must be 2 non-negative"):
         DensityClassifier(priors=[0.5, 0.6]).fit(z, np.arange(500) % 2)
+
+
+def test_members_know_the_column_names():
+    X, y = load_iris(return_X_y=True, as_frame=True)
+    member = DensityClassifier().fit(X, y).estimators_[0]
+    assert member.marginal("petal length (cm)").ppf(0.5) == pytest.approx(
+        1.47, abs=0.05
+    )
+
+
+def test_a_scaler_without_its_jacobian_is_refused(z):
+    scaled = make_pipeline(StandardScaler(), ParzenDensity())
+    with pytest.raises(ValueError, match="TransformedDensity"):
+        DensityClassifier(scaled).fit(z, np.arange(500) % 2)

@@ -39,7 +39,7 @@ def at(density, x):
 def fit_degenerate(density, X, match):
     with pytest.warns(DegenerateDataWarning, match=match) as caught:
         density.fit(X)
-    assert len(caught) == 1
+    assert [warning.filename for warning in caught] == [__file__]
     assert np.isfinite(density.score_samples(X)).all()
     return density
 
@@ -247,6 +247,7 @@ ROWS = [[0.0], [1.0], [3.0]]
             "NaN in column 'b', row 1.*impute",
         ),
         ([[1.0], [np.inf]], None, "inf in column 0"),
+        (np.ma.masked_greater(ROWS, 2), None, "masked"),
         ([0.0, 1.0, 3.0], None, "reshape"),
         (
             pd.DataFrame({"a": [1, 2], "town": ["x", "y"]}),

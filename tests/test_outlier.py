@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_breast_cancer
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import RepeatedKFold
 
 from skdensity import DensityOutlierDetector, HistogramDensity, datasets
+from skdensity.exceptions import DegenerateDataWarning
 
 
 def flagged(detector, X):
@@ -41,3 +43,10 @@ def test_flags_the_contamination_of_fresh_and_training_rows(estimator, d, copies
     detector = DensityOutlierDetector(estimator, contamination=0.1).fit(X)
     assert flagged(detector, truth.sample(4000, 1)) == pytest.approx(0.1, abs=0.04)
     assert flagged(detector, X) == pytest.approx(0.1, abs=0.02)
+
+
+def test_its_warning_names_the_column(z):
+    with pytest.warns(DegenerateDataWarning, match="column 'flag'"):
+        DensityOutlierDetector().fit(
+            pd.DataFrame({"x": z[:, 0], "flag": z[::-1, 0] > 0})
+        )

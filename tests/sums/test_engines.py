@@ -1,6 +1,7 @@
 """Every engine against a brute-force logsumexp."""
 
 import itertools
+import pickle
 
 import numpy as np
 import pytest
@@ -253,3 +254,10 @@ def test_cdf_of_a_correlated_pair(rng, n_queries):
         for q in Q[:3]
     ]
     assert_within(ParzenDensity(bandwidth=matrix).fit(X).cdf(Q)[:3], expected, 1e-5)
+
+
+def test_pickles_leave_the_search_tree_out(rng):
+    X = rng.normal(size=(3000, 5))
+    density = ParzenDensity(bandwidth=0.5).fit(X)
+    density.score_samples(X)
+    assert len(pickle.dumps(density)) < 1.1 * X.nbytes
