@@ -29,7 +29,7 @@ _FAR = 20
 class TransformedDensity(BaseDensity):
     """Estimate a density on transformed data, and give it in the original units.
 
-    With z = T(x), the density is p(x) = q(T(x)) |det T'(x)|. A plain ``Pipeline``
+    With z = T(x), the density is p(x) = q(T(x)) ``|det T'(x)|``. A plain ``Pipeline``
     leaves the second factor out, so its scores are those of z.
 
     Parameters

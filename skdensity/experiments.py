@@ -125,7 +125,8 @@ def compare(
         )
         for estimator, density, n, repeat in keys
     )
-    rows = Parallel(n_jobs=n_jobs, return_as="generator")(tasks)
+    # Not every backend can stream its results, so only a progress bar asks for that.
+    rows = Parallel(n_jobs, return_as="generator" if verbose else "list")(tasks)
     rows = tqdm(rows, total=len(keys), unit="fit", disable=not verbose)
     table = _table(
         (*_KEYS, "fit_time", *measures, "error"),
