@@ -74,11 +74,11 @@ def measure(truth, error, seed):
     return *errors, covered, model.diagnostics_["r_hat"], len(caught)
 
 
-def densities(suite, error, repeats):
+def densities(suite, error, seeds):
     print(f"{'':18}1000 x {error.__name__}, ratio, coverage, R-hat, warnings")
     summary = []
     for name, truth in suite.items():
-        rows = np.array([measure(truth, error, 100 + k) for k in range(repeats)])
+        rows = np.array([measure(truth, error, seed) for seed in seeds])
         ours, kernel, covered = rows[:, :3].mean(axis=0)
         summary.append((np.log(ours / kernel), covered))
         print(
@@ -96,7 +96,7 @@ def labelled(name, n, seed):
     return make_circles(n, noise=0.2, factor=0.5, random_state=seed)
 
 
-def classifier(repeats):
+def classifier(seeds):
     print("held-out log loss: deep GP, default GPC, GPC with a tuned RBF kernel")
     for name in "moons", "circles":
         X, y = labelled(name, 10_000, 10**6)
@@ -109,7 +109,7 @@ def classifier(repeats):
                     GaussianProcessClassifier(1.0 * RBF()),
                 )
             ]
-            for seed in range(repeats)
+            for seed in seeds
         ]
         print(f"{name:18}", np.mean(losses, axis=0).round(4), flush=True)
 
@@ -144,16 +144,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="all but timing by default")
     parser.add_argument("--repeats", type=int, default=6)
+    parser.add_argument("--seed", type=int, default=5000, help="of the first sample")
     parser.add_argument("--sketch", help="a file with another DeepGPDensity to time")
     args = parser.parse_args()
-    ise, repeats = metrics.integrated_squared_error, args.repeats
+    ise = metrics.integrated_squared_error
+    seeds = range(args.seed, args.seed + args.repeats)
     plane = {name: getattr(datasets, name)() for name in ("ring", "banana", "ridge")}
     parts = {
-        "standard": lambda: densities(datasets.standard_suite(), ise, repeats),
-        "irregular": lambda: densities(datasets.irregular_suite(), ise, repeats),
-        "held-out": lambda: densities(held_out_suite(), ise, repeats),
-        "plane": lambda: densities(plane, metrics.kl_divergence, repeats),
-        "classifier": lambda: classifier(repeats),
+        "standard": lambda: densities(datasets.standard_suite(), ise, seeds),
+        "irregular": lambda: densities(datasets.irregular_suite(), ise, seeds),
+        "held-out": lambda: densities(held_out_suite(), ise, seeds),
+        "plane": lambda: densities(plane, metrics.kl_divergence, seeds),
+        "classifier": lambda: classifier(seeds),
         "timing": lambda: timing(args.sketch),
     }
     if unknown := set(args.parts) - set(parts):

@@ -11,6 +11,7 @@ from ._deep_gp_base import (
     probes,
     sampling_trouble,
     thin,
+    unused_rows,
     warn_untrusted,
 )
 from ._distributions.base import Distribution
@@ -58,6 +59,10 @@ class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
         Bound on the partial derivatives of every layer after the first.
     bounds : pair, or one pair per feature, default=None
         Known limits ``(low, high)`` of the data; None leaves a side open.
+    max_rows : int, default=4096
+        Most rows used with three or more features, or two that are nearly collinear;
+        at least 256. More are thinned evenly, with a warning. Otherwise rows are
+        counted on a grid, and all are used.
     n_warmup, n_draws : int, default=None
         Iterations of each chain that tune the sampler, and that follow. None chooses
         by the number of features, as it does for `n_chains` and `n_steps`.
@@ -109,8 +114,10 @@ class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
         self._check_run(run)  # an error comes before any warning
         rng = check_rng(self.random_state)
         box = fit_box(sample, check_support(self, sample))
-        problem = pose(sample, box, architecture, rng)
-        warned = self._warn_about_data(sample)
+        problem = pose(sample, box, architecture, self._check_max_rows(), rng)
+        n_rows = problem.posterior.likelihood.size
+        unused = unused_rows(n_rows, sample.size)
+        warned = self._warn_about_data(sample, unused)
 
         directions = interesting_directions(problem.rows, problem.counts)
         chains = self._sample_posterior(problem.posterior, directions, run, rng)
@@ -123,25 +130,28 @@ class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
         error = float(np.median(np.abs(self._densities.log_z - coarse)))
         self.diagnostics_ = diagnose(
             chains, every.log_draws(probes(problem.rows, problem.counts))
-        ) | {"quadrature_error": error, "n_rows": problem.posterior.likelihood.size}
+        ) | {"quadrature_error": error, "n_rows": n_rows}
         if not warned:
             warn_untrusted(
-                _quadrature_trouble(error) or sampling_trouble(self.diagnostics_)
+                _quadrature_trouble(error) or sampling_trouble(self.diagnostics_),
+                unused,
             )
         return posterior_mean(self._densities)
 
-    def _warn_about_data(self, sample: Sample) -> bool:
+    def _warn_about_data(self, sample: Sample, unused: str | None) -> bool:
         """Say what is wrong with the data before the sampler spends time on them."""
         labels, d = column_labels(self), sample.n_features
         if phrases := sample.degeneracies(labels) or _collinear(sample, labels):
-            warn_degenerate(phrases, "The deep GP puts a narrow smooth peak there.")
+            action = f"The deep GP puts a narrow smooth peak there. {unused or ''}"
+            warn_degenerate(phrases, action.rstrip())
             return True
         if d > _TRUSTED_FEATURES or (d > 2 and sample.size < _ROWS_PER_FEATURE * d):
             warn_untrusted(
                 f"{d} features on {sample.size:.0f} rows are too many for a deep GP "
                 f"density, which needs at most {_TRUSTED_FEATURES} features and "
                 f"{_ROWS_PER_FEATURE} rows for each. Reduce the features, or use "
-                "ParzenDensity."
+                "ParzenDensity.",
+                unused,
             )
             return True
         return False

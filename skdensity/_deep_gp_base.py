@@ -18,6 +18,7 @@ from ._validation import check_count, check_number, check_option
 
 MAX_FEATURES = 100
 _MAX_WIDTH = 64
+_MIN_ROWS = 256
 _N_PROBES = 20
 # Chains that disagree this much at most of the probes give no reliable mean.
 _R_HAT_LIMIT = 1.4
@@ -35,6 +36,7 @@ class DeepGPMixin:
         smoothness: float = 2.5,
         derivative_bound: float = 200.0,
         bounds: Any = None,
+        max_rows: int = 4096,
         n_warmup: int | None = None,
         n_draws: int | None = None,
         n_chains: int | None = None,
@@ -48,6 +50,7 @@ class DeepGPMixin:
         self.smoothness = smoothness
         self.derivative_bound = derivative_bound
         self.bounds = bounds
+        self.max_rows = max_rows
         self.n_warmup = n_warmup
         self.n_draws = n_draws
         self.n_chains = n_chains
@@ -83,6 +86,9 @@ class DeepGPMixin:
             )
         bound = check_number("derivative_bound", self.derivative_bound, 1e-3)
         return defaults.Architecture(widths, family, smoothness, bound)
+
+    def _check_max_rows(self) -> int:
+        return check_count("max_rows", self.max_rows, _MIN_ROWS)
 
     def _check_run(self, default: Run) -> Run:
         lengths = {}
@@ -151,7 +157,17 @@ def sampling_trouble(diagnostics: dict[str, Any]) -> str | None:
     )
 
 
-def warn_untrusted(message: str | None) -> None:
-    """Issue the one warning of a fit that should not be trusted."""
-    if message:
+def unused_rows(used: float, total: float) -> str | None:
+    """Say that rows were left out, with advice, or None."""
+    if used > total * (1 - 1e-6):  # counts are in single precision
+        return None
+    return (
+        f"Only {used:.0f} of the {total:.0f} rows are used. Raise max_rows to use more; "
+        "the time of a fit grows with it."
+    )
+
+
+def warn_untrusted(*troubles: str | None) -> None:
+    """Issue the one warning of a fit, if it has any trouble."""
+    if message := " ".join(filter(None, troubles)):
         warnings.warn(message, ConvergenceWarning, stacklevel=2)

@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
@@ -21,11 +20,18 @@ from ._deep_gp_base import (
     probes,
     sampling_trouble,
     thin,
+    unused_rows,
     warn_untrusted,
 )
 from ._gp import defaults
 from ._gp.box_fit import fit_box
-from ._gp.classification import discriminant_directions, one_against_rest, tally
+from ._gp.classification import (
+    DrawnChance,
+    TabulatedChance,
+    discriminant_directions,
+    one_against_rest,
+    tally,
+)
 from ._gp.posterior import Posterior
 from ._typing import Array
 from ._validation import atomic, check_rng, check_rows, check_support, check_weights
@@ -51,6 +57,9 @@ class DeepGPClassifier(DeepGPMixin, ClassifierMixin, BaseEstimator):
         Bound on the partial derivatives of every layer after the first.
     bounds : pair, or one pair per feature, default=None
         Known limits of the features. A query beyond one is treated as lying on it.
+    max_rows : int, default=4096
+        Most distinct rows used, once nearby ones are merged; at least 256. Past it, a
+        class and the rest are each thinned to half as many, with a warning.
     n_warmup, n_draws : int, default=None
         Iterations of each chain that tune the sampler, and that follow.
     n_chains : int, default=None
@@ -110,27 +119,33 @@ class DeepGPClassifier(DeepGPMixin, ClassifierMixin, BaseEstimator):
         sample, labels = self._check_data(X, y, sample_weight)
         d, run = sample.n_features, defaults.CLASSIFIER_RUN
         architecture = self._check_architecture(d, defaults.classifier_widths(d))
-        rng = check_rng(self.random_state)
+        max_rows, rng = self._check_max_rows(), check_rng(self.random_state)
         self._box = fit_box(sample, check_support(self, sample))
-        self._network = network = architecture.build(d, defaults.LOG_ODDS)
+        network = architecture.build(d, defaults.LOG_ODDS)
         points, table = tally(self._box.forward(sample.X)[0], labels, sample.weights)
 
-        self._draws: list[tuple[Array, float]] = []
+        self._chances: list[DrawnChance | TabulatedChance] = []
         reports: list[dict[str, Any]] = []
         for label in [1] if len(table) == 2 else range(len(table)):
-            used, likelihood, shift = one_against_rest(table, label)
+            used, likelihood, shift = one_against_rest(table, label, max_rows)
             U = points[used]
             posterior = Posterior(network, likelihood, network.layers[0].features(U))
             directions = discriminant_directions(U, likelihood)
             chains = self._sample_posterior(posterior, directions, run, rng)
-            self._draws.append((thin(chains, defaults.KEPT_DRAWS[2]), shift))
+            chance = DrawnChance(network, thin(chains, defaults.KEPT_DRAWS[2]), shift)
+            self._chances.append(
+                TabulatedChance.of(chance, self._box) if d <= 2 else chance
+            )
             states, at = np.concatenate(chains.draws), probes(U, likelihood.trials)
             log_odds = np.hstack([f[:, 0] for _, f in network.blocks(states, at)])
             reports.append(diagnose(chains, log_odds) | {"n_rows": likelihood.size})
 
         self.hidden_layers_ = architecture.widths
         self.diagnostics_ = max(reports, key=lambda report: report["r_hat_median"])
-        warn_untrusted(sampling_trouble(self.diagnostics_))
+        fewest = min(report["n_rows"] for report in reports)
+        warn_untrusted(
+            sampling_trouble(self.diagnostics_), unused_rows(fewest, table.sum())
+        )
         return self
 
     def _check_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Sample, Array]:
@@ -165,12 +180,7 @@ class DeepGPClassifier(DeepGPMixin, ClassifierMixin, BaseEstimator):
         """
         check_is_fitted(self, "diagnostics_")
         U = self._box.forward(check_rows(self, X, reset=False))[0]
-        # Double precision, so that a row's result does not depend on the other rows.
-        chances = np.empty((len(U), len(self._draws)))
-        for column, (states, shift) in zip(chances.T, self._draws, strict=True):
-            for rows, log_odds in self._network.blocks(states.astype(float), U):
-                column[rows] = expit(log_odds[:, 0] + shift).mean(axis=0)
-        chances = chances.clip(1e-15, 1 - 1e-15)
+        chances = np.column_stack([chance(U) for chance in self._chances])
         if len(self.classes_) == 2:
             return np.hstack([1 - chances, chances])
         return chances / chances.sum(axis=1, keepdims=True)

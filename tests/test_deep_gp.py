@@ -2,6 +2,7 @@ import pickle
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -127,14 +128,140 @@ def test_several_features(name, rtol, request):
         (np.round(RNG.normal(size=50_000)), 0.5, 0.352),
         (np.round(Z, 1).astype(np.float32), 0, 0.39),
         (np.r_[Z, Z], 0, 0.39),
+        (np.random.default_rng(0).choice(Z, 500), 0, 0.39),
+        (Z + 1.7e9, 1.7e9, 0.39),
     ],
 )
 def test_hard_columns(x, point, density):
     assert at(fit(x), point) == pytest.approx(density, rel=0.13)
 
 
+@pytest.mark.parametrize("name", ["line", "plane", "space"])
+def test_bands_are_quantiles_of_the_draws_whatever_the_other_rows(name, request):
+    model = request.getfixturevalue(name)
+    X = normal(model.n_features_in_).rvs(200, random_state=2).reshape(200, -1)
+    band = np.array(model.density_interval(X, level=0.8))
+    exact = np.quantile(np.log(model.posterior_draws(X)), [0.1, 0.9], axis=0)
+    assert_allclose(np.log(band), exact, atol=0.02)
+    assert_allclose(model.density_interval(X[:1], level=0.8), band[:, :1], rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    "mixing", [np.eye(3), [[1, 1], [0, 0.01]]], ids=["three", "thin band"]
+)
+def test_rows_left_out_are_reported(mixing):
+    X = np.random.default_rng(0).normal(size=(600, len(mixing))) @ mixing
+    run = TINY | {"n_warmup": 20}
+    with pytest.warns(ConvergenceWarning, match="300 of the 600.*max_rows") as caught:
+        fit(X, run=run, max_rows=300)
+    assert len(caught) == 1
+    assert fit(X, run=run, max_rows=600).diagnostics_["n_rows"] == pytest.approx(600)
+
+
+def test_a_grid_uses_every_row():
+    model = fit(normal(2).rvs(600, random_state=0), run=TINY, max_rows=300)
+    assert model.diagnostics_["n_rows"] == pytest.approx(600)
+
+
 def test_duplicates_add_no_information():
     assert fit(Z, np.full(500, 3000), TINY).diagnostics_["n_rows"] == pytest.approx(500)
+
+
+@pytest.mark.parametrize("x", [np.round(Z), np.round(Z, 1).astype(np.float32)])
+def test_rounding_leaves_no_comb(x):
+    grid = np.linspace(-2, 2, 401)
+    assert_allclose(at(fit(x), *grid), stats.norm.pdf(grid), atol=0.05)
+
+
+def test_only_positive_relative_weights_matter():
+    weights = np.random.default_rng(0).uniform(1, 2, 500) * (np.arange(500) % 2)
+    expected = at(fit(Z[1::2], weights[1::2], TINY), *Z)
+    for factor in 1, 1e307, 1e-307:
+        assert_allclose(at(fit(Z, factor * weights, TINY), *Z), expected, rtol=1e-9)
+    with pytest.warns(DegenerateDataWarning, match="column 0: a single value"):
+        alone, weighted = fit(Z[[7]], run=TINY), fit(Z, np.eye(500)[7], TINY)
+    assert_array_equal(at(weighted, *Z), at(alone, *Z))
+
+
+@pytest.mark.parametrize(
+    ("X", "weights", "message"),
+    [
+        ([[0], [1]], [1, -1], "non-negative"),
+        ([[0], [1]], [1, np.nan], "NaN"),
+        ([[0], [1]], [0, 0], "all zero"),
+        ([[0], [np.nan]], None, "NaN.*impute"),
+        ([[0], [np.inf]], None, "inf in column 0"),
+        ([0, 1], None, "reshape"),
+        (pd.DataFrame({"town": ["x", "y"]}), None, "not numbers in column 'town'"),
+    ],
+)
+def test_bad_input_is_named(X, weights, message):
+    with pytest.raises(ValueError, match=message):
+        DeepGPDensity().fit(X, sample_weight=weights)
+
+
+def test_containers_and_dtypes(tmp_path):
+    X = np.random.default_rng(0).integers(0, 50, (300, 2)).astype(float)
+    model = DeepGPDensity(random_state=0, **TINY)
+    expected = model.fit(X).score_samples(X)
+    np.save(tmp_path / "X.npy", X)
+    read_only = np.load(tmp_path / "X.npy", mmap_mode="r")
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    for same in X.astype(int), X.astype("f4", "F"), read_only, X.tolist(), frame:
+        assert_allclose(model.fit(same).score_samples(same), expected, rtol=1e-9)
+    with pytest.raises(ValueError, match="feature names should match"):
+        model.score_samples(frame[["b", "a"]])
+    model.fit(X)
+    X[:] = 0
+    assert_allclose(model.score_samples(read_only), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("x", "atom", "share"),
+    [
+        (np.r_[np.full(20, 2.0), 3, 4, 6], 2, 20 / 23),
+        (np.r_[0, np.full(20, 0.3), np.full(20, 0.1 + 0.2), 1], 0.3, 40 / 42),
+    ],
+)
+def test_a_column_that_is_nearly_one_value_has_a_finite_peak(x, atom, share):
+    with pytest.warns(DegenerateDataWarning, match=f"atom at {atom}"):
+        model = fit(x)
+    # The other values are whole numbers, so the atom stands for an interval of width 1.
+    near = np.diff(model.cdf([[atom - 0.5], [atom + 0.5]]))
+    assert near == pytest.approx(share, abs=0.12)
+    assert at(model, atom) < 3
+
+
+@pytest.mark.parametrize("slope", [-1, 0.3, 1e-9, 1e9])
+def test_collinear_columns_of_any_slope(slope):
+    X = np.c_[Z, slope * Z + 2][:100]
+    with pytest.warns(DegenerateDataWarning, match="column 0, column 1: collinear"):
+        assert np.isfinite(fit(X, run=TINY).score_samples(X)).all()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_box_map_straightens_a_skewed_bell(sign):
+    scores = stats.norm.ppf(np.linspace(0.001, 0.999, 1000))[:, None]
+    X = sign * np.exp(scores)
+    U, log_jacobian = fit_box(Sample(X), Support.everywhere(1)).forward(X)
+    core = slice(50, -50)
+    assert abs(np.corrcoef(U[core, 0], scores[core, 0])[0, 1]) > 0.9999
+    slopes = np.gradient(U[:, 0], X[:, 0])
+    assert_allclose(np.exp(log_jacobian[core]), slopes[core], rtol=0.01)
+    model = fit(X)
+    assert_allclose(
+        model.pdf(X[core]), stats.lognorm(1).pdf(sign * X[core, 0]), rtol=0.06
+    )
+    moved = 1e-7 * X + 3
+    assert_allclose(1e-7 * fit(moved).pdf(moved), model.pdf(X), rtol=1e-4)
+
+
+def test_the_top_of_a_wide_peak_is_not_magnified_and_a_line_is():
+    rng = np.random.default_rng(0)
+    for share, sd, magnified in (1 / 3, 0.1, False), (0.1, 0.005, True):
+        X = rng.normal(size=(1000, 1)) * np.where(rng.random((1000, 1)) < share, sd, 1)
+        (axis,) = fit_box(Sample(X), Support.everywhere(1)).axes
+        assert axis.log_zoom.any() == magnified
 
 
 def test_bounds():
@@ -150,6 +277,7 @@ def test_an_atom_leaves_the_rest_alone():
         model = fit(np.r_[np.zeros(2000), Z], run={})
     assert len(caught) == 1
     assert at(model, 1) == pytest.approx(0.2 * 0.242, rel=0.3)
+    assert at(model, *np.arange(-10, 10, 1e-3)).sum() == pytest.approx(1000, rel=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -176,6 +304,7 @@ def test_degenerate_data_warn_once_and_fit(X):
     ("X", "params", "message"),
     [
         (RNG.normal(size=(9, 30)), TINY, "too many"),
+        (Z[:15].reshape(3, 5), TINY, "too many"),
         (RNG.normal(size=50_000), {"n_warmup": 0, "n_draws": 10}, "n_warmup"),
     ],
 )
@@ -233,6 +362,7 @@ def test_other_priors_find_two_modes(params):
         {"smoothness": 2, "prior": "integrated-brownian"},
         {"derivative_bound": 0},
         {"n_draws": 0},
+        {"max_rows": 10},
         {"bounds": (0, 1)},
     ],
 )

@@ -3,12 +3,14 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn.datasets import load_iris, make_circles
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import check_estimator
 
 from skdensity._deep_gp import DeepGPDensity
 from skdensity._deep_gp_classifier import DeepGPClassifier
+from skdensity._gp.classification import TabulatedChance
 
 SHORT = {"n_chains": 2, "n_warmup": 50, "n_draws": 30, "n_steps": 16, "random_state": 0}
 
@@ -44,11 +46,23 @@ def test_thinning_many_rows_keeps_the_share_of_a_rare_class():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(30_000, 3))
     y = rng.random(len(X)) < expit(X[:, 0] - 4)
-    model = DeepGPClassifier(hidden_layers=(), **SHORT).fit(X, y)
+    with pytest.warns(ConvergenceWarning, match="of the 30000 rows.*max_rows"):
+        model = DeepGPClassifier(hidden_layers=(), **SHORT).fit(X, y)
     assert model.diagnostics_["n_rows"] < 5000
     assert model.predict_proba(X[:5000])[:, 1].mean() == pytest.approx(
         y.mean(), rel=0.15
     )
+
+
+@pytest.mark.parametrize("d", [1, 2])
+def test_tabulated_probabilities_are_the_mean_of_the_draws(d, monkeypatch):
+    X, y = make_circles(300, noise=0.2, factor=0.5, random_state=0)
+    X, queries = X[:, :d], np.random.default_rng(0).normal(size=(500, d))
+    model = DeepGPClassifier(**SHORT).fit(X, y)
+    chances = model.predict_proba(queries)
+    assert_allclose(model.predict_proba(queries[:1]), chances[:1], rtol=1e-12)
+    monkeypatch.setattr(TabulatedChance, "of", lambda chance, box: chance)
+    assert_allclose(chances, model.fit(X, y).predict_proba(queries), atol=3e-3)
 
 
 def test_several_named_classes():

@@ -9,7 +9,7 @@ from scipy.special import logsumexp, softmax
 
 from .._gp.box import Box
 from .._gp.density import Densities
-from .._gp.grid import grid_points
+from .._gp.grid import grid_points, read_table
 from .._gp.scatter import NormalMixture, importance_nodes, sobol, within
 from .._numerics.chunks import chunks
 from .._typing import Array
@@ -41,18 +41,26 @@ def posterior_mean(densities: Densities) -> Distribution:
 def credible_band(densities: Densities, X: Array, level: float) -> tuple[Array, Array]:
     """Pointwise central quantiles of the draws, in the units of X."""
     U, log_jacobian = densities.box.forward(X)
-    one_feature = U.shape[1] == 1
-    points = grid_points(densities.fine_nodes()) if one_feature else U
-    band = np.empty((2, len(points)))
-    for rows, values in densities.blocks(points):
-        ordered = np.sort(values.T)
-        band[:, rows] = np.quantile(ordered, [(1 - level) / 2, (1 + level) / 2], axis=1)
-    if one_feature:
-        band = np.array([np.interp(U[:, 0], points[:, 0], end) for end in band])
+    if densities.proposal is None:
+        # Tabulated and read as the mean is, so the band follows it between the nodes.
+        nodes = densities.fine_nodes()
+        ends = np.exp(_log_band(densities, grid_points(nodes), level).clip(-300))
+        tables = ends.reshape(2, *map(len, nodes))
+        band = np.log([read_table(table, densities.box, U) for table in tables])
+    else:
+        band = _log_band(densities, U, level)
     with np.errstate(over="ignore"):
         lower, upper = np.exp(band + log_jacobian)
     inside = densities.box.support.contains(X)
     return np.where(inside, lower, 0), np.where(inside, upper, 0)
+
+
+def _log_band(densities: Densities, U: Array, level: float) -> Array:
+    band = np.empty((2, len(U)))
+    for rows, values in densities.blocks(U):
+        ordered = np.sort(values.T)
+        band[:, rows] = np.quantile(ordered, [(1 - level) / 2, (1 + level) / 2], axis=1)
+    return band
 
 
 @dataclass(eq=False)

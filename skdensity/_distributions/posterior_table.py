@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from .._gp.box import Box
-from .._gp.grid import cell_edges
+from .._gp.grid import cell_edges, read_table
 from .._numerics.chunks import chunks
 from .._typing import Array
 from .base import Distribution, draw_indices
@@ -69,9 +69,7 @@ class TableDistribution(Distribution):
         out = np.empty(len(X))
         for rows in chunks(len(X), self.n_features):
             U, log_jacobian = self.box.forward(X[rows])
-            located = (self._locate(j, u) for j, u in enumerate(U.T))
-            stencils = [[(i, 1 - t), (i + 1, t)] for i, t in located]
-            out[rows] = np.log(self._combine(self.values, stencils)) + log_jacobian
+            out[rows] = np.log(read_table(self.values, self.box, U)) + log_jacobian
         return np.where(self.support.contains(X), out, -np.inf)
 
     @cached_property

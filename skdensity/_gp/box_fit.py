@@ -1,7 +1,8 @@
 """Choosing the box map from the data.
 
 The map is affine on the core of the data. It shrinks tails and wide gaps, so that
-outliers cost no resolution, and magnifies peaks far narrower than the core.
+outliers cost no resolution, and magnifies peaks far narrower than the core. One
+skewed bell is bent into a normal one first.
 
 Hamiltonian dynamics amplify the last bit of their input. So the map depends only on
 coarsely rounded, standardised quantiles, which a change of units leaves identical.
@@ -15,6 +16,7 @@ from .._data.column import Column
 from .._data.sample import Sample
 from .._data.support import Support
 from .._typing import Array
+from .bend import fit_bend
 from .box import Axis, Box
 
 # Length of the core in z. It is irrational so that rounded data never fall on a tie of
@@ -24,7 +26,7 @@ _PAD = _CORE / 4
 #: An atom counts as an interval of this width in z.
 ATOM_WIDTH = _CORE / 16
 # A peak is magnified once it is this many times as high as the uniform law on the box:
-# the first for a line on a background, the second for a peak that holds most rows,
+# the first for a line on a background, the second for a peak that holds many rows,
 # which the hidden layer widens well enough.
 _PEAK = (10.0, 36.0)
 # Share of the box that a peak gains, per share of the rows and log of excess height.
@@ -73,11 +75,20 @@ def _fit_axis(sample: Sample, support: Support, j: int) -> Axis:
     extremes = axis.standardise(column.values[[0, -1]]).clip(-1e100, 1e100)
     extremes += half_step * np.array([-1, 1])
     core = axis.standardise(np.array([starts, stops]))
+    bend = None
+    # Bending several features apart would curve the relations between them.
+    if sample.n_features == 1 and not (support.bounded[j] or len(ties.atoms)):
+        summary = snap(axis.standardise(quantiles), 10), coarsen(extremes, 5)
+        bend = fit_bend(*summary, float(coarsen(sample.size, 8)))
+    if bend:
+        core, extremes = bend(core), bend(extremes)
     core = core[:, np.abs(core).max(axis=0) < 1e9] + [[-_PAD], [_PAD]]
     core = snap(core.clip(*extremes), 5)
     beyond = coarsen(snap(np.abs(extremes - [core.min(), core.max()]), 5), 5)
     bounds = axis.standardise(np.array([support.low[j], support.high[j]]))
     axis = _shrink(axis, core, beyond, bounds)
+    if bend:
+        return bend.before(axis)
     return _magnify(axis, *_peaks(axis, sample, j))
 
 
@@ -134,11 +145,20 @@ def _peaks(axis: Axis, sample: Sample, j: int) -> tuple[Array, Array, Array]:
     blur = np.full(len(z), max(ties.step / axis.unit, 1e-6))
     for atom in axis.standardise(ties.atoms):
         blur[np.abs(z - atom) < ATOM_WIDTH / 2] += ATOM_WIDTH
-    low, high = (z - blur / 2)[:-4], (z + blur / 2)[4:]
-    levels = z.searchsorted(high, "right") - z.searchsorted(low) - 1
-    span = axis.to_box(high)[0] - axis.to_box(low)[0]
-    height = 2 * levels / n_levels / np.maximum(span, 1e-12)
-    threshold = np.clip(3 * np.median(height), *_PEAK)
+
+    def window(half: int) -> tuple[Array, Array, Array]:
+        """Ends and height of the windows of so many levels on each side."""
+        middle = np.arange(2, len(z) - 2)
+        low = (z - blur / 2).take(middle - half, mode="clip")
+        high = (z + blur / 2).take(middle + half, mode="clip")
+        levels = z.searchsorted(high, "right") - z.searchsorted(low) - 1
+        span = axis.to_box(high)[0] - axis.to_box(low)[0]
+        return low, high, 2 * levels / n_levels / np.maximum(span, 1e-12)
+
+    low, high, height = window(2)
+    # It must stand out of its neighbours too: the noisy top of a wider peak does not.
+    neighbours = window(max(n_levels // 10, 3))[2]
+    threshold = np.maximum(3 * np.median(height), 1.8 * neighbours).clip(*_PEAK)
     gain = snap(np.log(np.maximum(height / threshold, 1)).clip(max=3), 3)
     peak = (gain > 0) & (np.abs(low) < 1e9) & (high - low < _CORE)
 

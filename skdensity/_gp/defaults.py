@@ -13,12 +13,12 @@ from .processes import expand
 
 #: Default runs by number of features, 3 standing for more. The default number of
 #: chains is also the number that advance together, in one process.
-DENSITY_RUNS = {1: Run(8, 80, 130, 24), 2: Run(4, 100, 100, 30), 3: Run(4, 70, 50, 24)}
+DENSITY_RUNS = {1: Run(8, 72, 112, 40), 2: Run(4, 100, 90, 30), 3: Run(4, 70, 50, 24)}
 CLASSIFIER_RUN = Run(4, 100, 100, 24)
 #: Nodes on each axis of the first layer.
-FIRST_NODES = {1: 256, 2: 48, 3: 64}
-#: Most distinct rows that enter a likelihood that has no grid.
-MAX_ROWS = 4096
+FIRST_NODES = {1: 256, 2: 56, 3: 64}
+#: Nodes on each axis of the tables that predictions are read from.
+FINE_NODES = {1: 1025, 2: 145}
 #: Most draws that a fitted model keeps, by number of features.
 KEPT_DRAWS = {1: 400, 2: 200, 3: 100}
 
@@ -63,7 +63,8 @@ def classifier_widths(n_features: int) -> tuple[int, ...]:
 
 def n_importance_nodes(n_rows: int, n_features: int) -> int:
     """Size of the quadrature rule that has no grid."""
-    return 2 ** int(np.clip(np.ceil(np.log2(n_rows * n_features)), 10, 13))
+    wanted = np.clip(n_rows * n_features, 1024, max(8192, 2 * n_rows))
+    return 2 ** int(np.ceil(np.log2(wanted)))
 
 
 @dataclass(frozen=True)

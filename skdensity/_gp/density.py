@@ -12,7 +12,7 @@ from .._typing import Array
 from . import defaults
 from .box import Box
 from .box_fit import order_statistics, snap
-from .grid import grid_likelihood, grid_nodes, grid_points, log_cell_sizes
+from .grid import even_nodes, grid_likelihood, grid_nodes, grid_points, log_cell_sizes
 from .likelihoods import PointCounts
 from .network import Network
 from .posterior import Posterior
@@ -29,7 +29,6 @@ from .scatter import (
 _THIN = 0.99
 # Beyond this many rows, single precision would blur the Metropolis test.
 _SINGLE_PRECISION_ROWS = 1e8
-_FINE_NODES = {1: 1025, 2: 145}
 
 
 class Rule(NamedTuple):
@@ -94,8 +93,7 @@ class Densities:
 
     def fine_nodes(self) -> list[Array]:
         """Even nodes of the support's image, for one or two features."""
-        size = _FINE_NODES[len(self.box.axes)]
-        return [np.linspace(low, high, size) for low, high in self.box.limits.T]
+        return even_nodes(self.box, defaults.FINE_NODES[len(self.box.axes)])
 
     def fine_rule(self) -> Rule:
         """A rule finer than the likelihood's, and independent of it."""
@@ -136,12 +134,13 @@ def pose(
     sample: Sample,
     box: Box,
     architecture: defaults.Architecture,
+    max_rows: int,
     rng: np.random.Generator,
 ) -> Problem:
     """Choose the quadrature, and build the posterior on it."""
     d = sample.n_features
     if d > 1:
-        rows, counts = scattered_rows(sample, box, defaults.MAX_ROWS, rng)
+        rows, counts = scattered_rows(sample, box, max_rows, rng)
         if d > 2 or _on_a_thin_band(rows, counts):
             return _pose_scattered(rows, counts, box, architecture, rng)
     else:

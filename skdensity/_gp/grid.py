@@ -3,6 +3,7 @@
 from functools import reduce
 
 import numpy as np
+from scipy.ndimage import map_coordinates
 from scipy.special import ndtr
 
 from .._data.sample import Sample
@@ -28,6 +29,18 @@ def grid_nodes(sample: Sample, box: Box, n_nodes: int) -> list[Array]:
 def grid_points(nodes: list[Array]) -> Array:
     """All the nodes of a grid, of shape (n, d), the last axis running fastest."""
     return np.stack(np.meshgrid(*nodes, indexing="ij"), axis=-1).reshape(-1, len(nodes))
+
+
+def even_nodes(box: Box, n_nodes: int) -> list[Array]:
+    """For each axis, evenly spaced nodes that span the image of the support."""
+    return [np.linspace(low, high, n_nodes) for low, high in box.limits.T]
+
+
+def read_table(table: Array, box: Box, U: Array) -> Array:
+    """Interpolate values at `even_nodes` linearly; they are constant past the ends."""
+    (low, high), last = box.limits, np.array(table.shape) - 1
+    position = ((U - low) * (last / (high - low))).clip(0, last)
+    return map_coordinates(table, position.T, order=1, mode="nearest")
 
 
 def cell_edges(nodes: Array) -> Array:
