@@ -1,6 +1,6 @@
 """Accuracy, coverage and speed of the deep Gaussian process estimators.
 
-    python benchmarks/deep_gp.py [standard irregular held-out plane classifier]
+    python benchmarks/deep_gp.py [standard irregular further plane classifier]
     python benchmarks/deep_gp.py timing [--sketch PATH]
 
 The kernel estimates take their bandwidths from R (bw.SJ and ks::Hpi), through Rscript.
@@ -26,8 +26,8 @@ from skdensity import DeepGPClassifier, DeepGPDensity, ParzenDensity, datasets, 
 N_ROWS = 1000
 
 
-def held_out_suite():
-    """Densities that had no part in choosing the defaults."""
+def further_suite():
+    """Eight more densities with skew, corners and narrow peaks."""
     mixture, one = datasets.mixture, datasets.from_scipy
     return {
         "Weibull": one(stats.weibull_min(1.5)),
@@ -153,7 +153,7 @@ def main():
     parts = {
         "standard": lambda: densities(datasets.standard_suite(), ise, seeds),
         "irregular": lambda: densities(datasets.irregular_suite(), ise, seeds),
-        "held-out": lambda: densities(held_out_suite(), ise, seeds),
+        "further": lambda: densities(further_suite(), ise, seeds),
         "plane": lambda: densities(plane, metrics.kl_divergence, seeds),
         "classifier": lambda: classifier(seeds),
         "timing": lambda: timing(args.sketch),

@@ -1,15 +1,16 @@
 """The posterior mean density of a deep Gaussian process, and its credible band."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
 from .._gp.box import Box
+from .._gp.defaults import BAND_NODES
 from .._gp.density import Densities
-from .._gp.grid import grid_points, read_table
+from .._gp.grid import even_nodes, grid_points, nodes_read, read_table
 from .._gp.scatter import NormalMixture, importance_nodes, sobol, within
 from .._numerics.chunks import chunks
 from .._typing import Array
@@ -41,14 +42,8 @@ def posterior_mean(densities: Densities) -> Distribution:
 def credible_band(densities: Densities, X: Array, level: float) -> tuple[Array, Array]:
     """Pointwise central quantiles of the draws, in the units of X."""
     U, log_jacobian = densities.box.forward(X)
-    if densities.proposal is None:
-        # Tabulated and read as the mean is, so the band follows it between the nodes.
-        nodes = densities.fine_nodes()
-        ends = np.exp(_log_band(densities, grid_points(nodes), level).clip(-300))
-        tables = ends.reshape(2, *map(len, nodes))
-        band = np.log([read_table(table, densities.box, U) for table in tables])
-    else:
-        band = _log_band(densities, U, level)
+    log_band = _tabulated_log_band if densities.proposal is None else _log_band
+    band = log_band(densities, U, level)
     with np.errstate(over="ignore"):
         lower, upper = np.exp(band + log_jacobian)
     inside = densities.box.support.contains(X)
@@ -61,6 +56,18 @@ def _log_band(densities: Densities, U: Array, level: float) -> Array:
         ordered = np.sort(values.T)
         band[:, rows] = np.quantile(ordered, [(1 - level) / 2, (1 + level) / 2], axis=1)
     return band
+
+
+def _tabulated_log_band(densities: Densities, U: Array, level: float) -> Array:
+    """Interpolate on a fixed grid, filled only around the points."""
+    box, d = densities.box, U.shape[1]
+    tables = np.zeros((2, *[BAND_NODES[d]] * d))
+    needed = nodes_read(tables.shape[1:], box, U)
+    points = grid_points(even_nodes(box, BAND_NODES[d]))[needed.ravel()]
+    # Double precision keeps a node's value free of which others are needed.
+    precise = replace(densities, states=densities.states.astype(float))
+    tables[:, needed] = _log_band(precise, points, level)
+    return np.array([read_table(table, box, U) for table in tables])
 
 
 @dataclass(eq=False)

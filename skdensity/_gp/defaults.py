@@ -19,6 +19,8 @@ CLASSIFIER_RUN = Run(4, 100, 100, 24)
 FIRST_NODES = {1: 256, 2: 56, 3: 64}
 #: Nodes on each axis of the tables that predictions are read from.
 FINE_NODES = {1: 1025, 2: 145}
+#: The same for a credible band, which is rougher than a mean.
+BAND_NODES = {1: 1025, 2: 289}
 #: Most draws that a fitted model keeps, by number of features.
 KEPT_DRAWS = {1: 400, 2: 200, 3: 100}
 

@@ -1,6 +1,7 @@
 """The likelihood of one or two features, from counts on a grid: its cost is free of n."""
 
 from functools import reduce
+from itertools import product
 
 import numpy as np
 from scipy.ndimage import map_coordinates
@@ -38,9 +39,23 @@ def even_nodes(box: Box, n_nodes: int) -> list[Array]:
 
 def read_table(table: Array, box: Box, U: Array) -> Array:
     """Interpolate values at `even_nodes` linearly; they are constant past the ends."""
-    (low, high), last = box.limits, np.array(table.shape) - 1
-    position = ((U - low) * (last / (high - low))).clip(0, last)
-    return map_coordinates(table, position.T, order=1, mode="nearest")
+    position = _position(table.shape, box, U)
+    return map_coordinates(table, position, order=1, mode="nearest")
+
+
+def nodes_read(shape: tuple[int, ...], box: Box, U: Array) -> Array:
+    """Whether `read_table` needs each entry of a table of this shape."""
+    position, needed = _position(shape, box, U), np.zeros(shape, bool)
+    sides = np.stack([np.floor(position), np.ceil(position)], axis=1).astype(np.intp)
+    for corner in product(*sides):
+        needed[corner] = True
+    return needed
+
+
+def _position(shape: tuple[int, ...], box: Box, U: Array) -> Array:
+    """Fractional indices, of shape (d, n)."""
+    (low, high), last = box.limits, np.array(shape) - 1
+    return ((U - low) * (last / (high - low))).clip(0, last).T
 
 
 def cell_edges(nodes: Array) -> Array:
