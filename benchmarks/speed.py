@@ -22,7 +22,13 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KernelDensity
 from sklearn.pipeline import make_pipeline
 
-from skdensity import HistogramDensity, ParzenDensity, PluginBandwidth
+from skdensity import (
+    DeepGPDensity,
+    HistogramDensity,
+    ParzenDensity,
+    PluginBandwidth,
+    StackedDensity,
+)
 
 
 def scores(estimator, X, Q):
@@ -61,7 +67,8 @@ def report(name, ours, theirs, peer, target="", errors=("", "")):
 
 def header(title):
     print(
-        f"\n{title}\n\n| Workload | skdensity | Peer | Ratio | Target | Log error | Peer's | Peak MB |"
+        f"\n{title}\n\n| Workload | skdensity | Peer | Ratio | Target "
+        "| Log error | Peer's | Peak MB |"
     )
     print("|---" * 8 + "|")
 
@@ -237,7 +244,8 @@ def scaling(wanted):
             size * d
         )
         print(
-            f"{name}: {seconds(runs[1], 3) / seconds(runs[0]):.1f}; {working:.1f} beyond the copy and the output"
+            f"{name}: {seconds(runs[1], 3) / seconds(runs[0]):.1f}; "
+            f"{working:.1f} beyond the copy and the output"
         )
 
 
@@ -362,6 +370,9 @@ def methods(wanted):
         (HistogramDensity(), 1),
         (ParzenDensity(), 2),
         (HistogramDensity(), 2),
+        (ParzenDensity(bounds=(-20, 20), adaptive=0.5), 1),
+        (DeepGPDensity(random_state=0), 1),
+        (StackedDensity(random_state=0), 1),
     ]:
         X, Q = draw(n, d)
         base = seconds(partial(scores, estimator, X, Q))
@@ -371,6 +382,7 @@ def methods(wanted):
         ratios = [
             f"{name} {seconds(partial(getattr(estimator, name), a)) / base:.1f}"
             for name, a in calls.items()
+            if hasattr(estimator, name)
         ]
         print(f"{estimator}, {d}-D ({show(base)}):", ", ".join(ratios), flush=True)
 

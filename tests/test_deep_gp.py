@@ -382,3 +382,17 @@ def test_the_box_map_is_increasing_and_inverts(values):
     assert np.all(np.diff(z) > 0)
     assert_allclose(axis.to_box(z)[0], u, atol=1e-5)
     assert_allclose(box.limits, [[-1], [1]], atol=1e-9)
+
+
+def test_uneven_heaps_give_no_spikes():
+    rng = np.random.default_rng(0)
+    heaps = np.sort(rng.normal(size=12))
+    x = rng.normal(size=1500)
+    heaped = heaps[np.abs(x[:, None] - heaps).argmin(axis=1)]
+    X = np.column_stack(
+        [np.where(rng.random(1500) < 0.7, heaped, x), rng.normal(size=1500)]
+    )
+    grid = np.linspace(-2, 2, 2001)
+    for features in [0], [0, 1]:
+        model = DeepGPDensity(random_state=0).fit(X[:, features])
+        assert model.marginal(0).pdf(grid).max() < 0.75

@@ -5,7 +5,7 @@ lower the effective number of rows. Everything here depends on the number of row
 each value alone, so weights and repeated rows give the same answer.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -51,6 +51,23 @@ class Ties:
     def anchor(self) -> float:
         """The commonest value, which lies on the lattice if there is one."""
         return self.rest.values[np.argmax(self.rest.weights)]
+
+    def over_heaps(self, joint_size: float) -> "Ties":
+        """The same ties, with a step that also spans the gaps between any heaps.
+
+        Few effective rows say nothing of detail finer than a few of their spacings. If
+        other features make them ``joint_size`` rows, it takes a bandwidth to hide the heaps.
+        """
+        if self.size >= self.rest.total / 2 or len(self.rest) < 3:
+            return self
+        step = 10 * self.rest.unit / self.size
+        if self.size / self.share < joint_size / 2:
+            step = max(step, 1.5 * self.rest.unit * self.size**-0.2)
+        if step < 1.5 * self.step:
+            return self
+        if self.aligned:  # an odd number of steps, so that edges stay between values
+            step = self.step * (2 * np.rint(step / self.step / 2 - 0.499) + 1)
+        return replace(self, step=step, aligned=True)
 
     @property
     def share(self) -> float:

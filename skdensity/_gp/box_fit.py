@@ -135,7 +135,7 @@ def _shrink(axis: Axis, core: Array, beyond: Array, bounds: Array) -> Axis:
 
 def _peaks(axis: Axis, sample: Sample, j: int) -> tuple[Array, Array, Array]:
     """Centre and width of the windows of rows that are peaks, and their gain in u."""
-    column, ties = sample.columns[j], sample.ties[j]
+    column, ties = sample.columns[j], sample.ties[j].over_heaps(sample.size)
     n_levels = int(min(sample.size / 8 + 1e-6, 128))
     if n_levels < 6 or ties.n_values < 3:
         return np.empty(0), np.empty(0), np.empty(0)

@@ -77,7 +77,7 @@ def grid_likelihood(
     overlaps: list[Array] = [np.ones((1, 1), dtype)]
     for axis, ties, u, x in zip(box.axes, sample.ties, nodes, sample.X.T, strict=True):
         cells = cell_edges(u)
-        cuts, overlap = _bins(axis, ties, cells)
+        cuts, overlap = _bins(axis, ties.over_heaps(sample.size), cells)
         index = index * len(overlap) + cuts.searchsorted(axis.standardise(x))
         overlaps.append(overlap.astype(dtype))
     first, second = overlaps[-2:]
@@ -99,7 +99,7 @@ def _bins(axis: Axis, ties: Ties, cells: Array) -> tuple[Array, Array]:
     cuts = axis.from_box(cells[1:-1])
     values, step = axis.standardise(ties.rest.values), ties.step / axis.unit
     if ties.aligned:
-        anchor = values[ties.rest.weights.argmax()]
+        anchor = axis.standardise(np.array([ties.anchor]))
         cuts = anchor + step * (np.floor((cuts - anchor) / step + 1e-4) + 0.5)
     elif step:
         inside = (values[0] < cuts) & (cuts < values[-1])

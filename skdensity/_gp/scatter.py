@@ -90,10 +90,11 @@ def scattered_rows(
     """The rows in the box, and their counts. Rounded values are spread on their interval."""
     U, counts = distinct_rows(snap(box.forward(sample.X)[0], 11), sample.counts, limit)
     size = min(sample.size, limit)
-    if any(ties.step or len(ties.atoms) for ties in sample.ties):
+    all_ties = [ties.over_heaps(sample.size) for ties in sample.ties]
+    if any(ties.step or len(ties.atoms) for ties in all_ties):
         n = int(np.clip(size + 1e-6, 256, limit))
         U, counts = U[systematic(counts, n)], np.ones(n)
-        for j, (axis, ties) in enumerate(zip(box.axes, sample.ties, strict=True)):
+        for j, (axis, ties) in enumerate(zip(box.axes, all_ties, strict=True)):
             z, width = axis.from_box(U[:, j]), np.full(n, ties.step / axis.unit)
             for atom in snap(axis.to_box(axis.standardise(ties.atoms))[0], 11):
                 width[U[:, j] == atom] = max(ATOM_WIDTH, ties.step / axis.unit)

@@ -29,7 +29,7 @@ def inside(Z: Array, low: Array, high: Array) -> Array:
 
 def trimmed_boxes(Z: Array) -> tuple[Array, Array]:
     """Corners (k, d) of the box of points (d, n), then of ever less of their bulk."""
-    probes = np.sort(Z[:, :: 1 + Z.shape[1] // 4096], axis=1)
+    probes = np.sort(Z[:, :: 1 + Z.shape[1] // 2048], axis=1)
     skip = (_TRIMS * probes.shape[1]).astype(int)
     low, high = probes[:, skip].T, probes[:, -1 - skip].T
     low[0], high[0] = Z.min(axis=1), Z.max(axis=1)
