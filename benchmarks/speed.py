@@ -320,7 +320,7 @@ def engines(wanted):
     ):
         fast = ["grid"] * (d < 4) if kernel == "gaussian" else ["running"] * (d == 1)
         worst = []
-        for shape in "clusters", "heavy tails":
+        for shape in "clusters", "one cluster", "heavy tails":
             for n, m in (
                 (300, 300),
                 (1000, 1000),

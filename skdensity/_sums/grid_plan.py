@@ -1,6 +1,5 @@
 """Where a grid costs less than the pruned engine, judged from samples of the points."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -91,14 +90,15 @@ class Planner:
 
     def plan(self, queries: Array) -> list[Patch]:
         """The patches for queries (d, m), unless together they gain little."""
-        patches = list(self._cover(queries))
+        patches = self._cover(queries)
         # A near tie goes to the pruned engine, which has threads and needs less memory.
-        gain = sum(patch.gain for patch in patches)
-        return patches if self.force or gain > 0.3 else []
+        # The gains of several patches are each the best of many, and so overestimated.
+        least = 0.3 if len(patches) == 1 else 0.45
+        return patches if self.force or sum(p.gain for p in patches) > least else []
 
     def _cover(
         self, queries: Array, rows: Array | None = None, whole: float = 0
-    ) -> Iterator[Patch]:
+    ) -> list[Patch]:
         """One patch on the bulk of the queries (d, m), or else those of their halves."""
         d, m = queries.shape
         tested = queries[:, :: 1 + m // 128]
@@ -121,17 +121,16 @@ class Planner:
             axis = np.argmax(high[-1] - low[-1])
             left = queries[axis] <= (low[-1, axis] + high[-1, axis]) / 2
             if 0 < left.sum() < m:
-                rows = np.arange(m) if rows is None else rows
+                numbers, halves = np.arange(m) if rows is None else rows, []
                 for side in left, ~left:
-                    yield from self._cover(
-                        queries.compress(side, axis=1), rows[side], whole
-                    )
-                return
-        if worthwhile:
-            if not (boxed := inside(queries, low[box], high[box])).all():
-                rows = np.flatnonzero(boxed) if rows is None else rows[boxed]
-                queries = queries.compress(boxed, axis=1)
-            chosen = slice(None) if rows is None else rows
-            yield Patch(
-                low[box], high[box], self.designs[design], chosen, queries, best / whole
-            )
+                    part = queries.compress(side, axis=1)
+                    halves += self._cover(part, numbers[side], whole)
+                if sum(patch.gain for patch in halves) > best / whole:
+                    return halves
+        if not worthwhile:
+            return []
+        if not (boxed := inside(queries, low[box], high[box])).all():
+            rows = np.flatnonzero(boxed) if rows is None else rows[boxed]
+            queries = queries.compress(boxed, axis=1)
+        chosen, gain = slice(None) if rows is None else rows, best / whole
+        return [Patch(low[box], high[box], self.designs[design], chosen, queries, gain)]

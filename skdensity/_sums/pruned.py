@@ -4,6 +4,11 @@ Queries are grouped in blocks. Bounds over a whole block shortlist the leaves; w
 queries differ much, bounds at each of them shorten the list.
 """
 
+from collections.abc import Callable
+from functools import partial
+from operator import call
+from typing import Any
+
 import numpy as np
 
 from .._numerics.chunks import chunks
@@ -107,21 +112,34 @@ def _general_blocks(tree: Tree, Q: Array, Z: Array, floor: Array, rtol: float) -
     return out
 
 
-def log_sum(
-    tree: Tree, Q: Array, floor: Array, rtol: float, n_jobs: int | None
-) -> Array:
-    """Log of the sum at each query, to ``rtol`` times the sum plus ``exp(floor)``."""
-    centers = tree.centers
+def _group(tree: Tree, Q: Array, rtol: float) -> tuple[Array, Array, list[Array]]:
+    """Whitened queries, whether each can use matrix products, and shares of their blocks.
+
+    Blocks go in shares, so that threads spend little time in the interpreter.
+    """
+    centers, shares = tree.centers, []
     Z = centers.bandwidth.whiten(Q, centers.origin)
     # Expanding the square cancels digits in proportion to the squared norm.
     rounding = np.einsum("md,md->m", Z, Z) * (2e-15 / centers.scale_range[0] ** 2)
     expand = (rounding < rtol / 8) & (centers.kernel == GAUSSIAN)
-    # Blocks go in shares, so that threads spend little time in the interpreter.
-    shares = []
     for rows in filter(len, (expand.nonzero()[0], (~expand).nonzero()[0])):
-        blocks = rows[split(Z[rows], 128 if centers.n_features < 6 else 256)]
-        per_share = min(1 + len(blocks) // 32, 1 + 2**16 // len(tree.rows))
+        size = 128 if centers.n_features < 6 else 256
+        blocks = rows[split(Z if len(rows) == len(Z) else Z[rows], size)]
+        per_share = 1 + min(len(blocks) // 100, 2**22 // len(centers))
         shares += [blocks[part] for part in chunks(len(blocks), values=per_share)]
+    return Z, expand, shares
+
+
+def log_sum(
+    tree: Tree, Q: Array, floor: Array, rtol: float, n_jobs: int | None
+) -> Array:
+    """Log of the sum at each query, to ``rtol`` times the sum plus ``exp(floor)``."""
+    tasks: list[Callable[[], Any]] = [partial(_group, tree, Q, rtol)]
+    if len(Q) > 1024:  # meanwhile, another thread can build the tree
+        tasks.append(
+            lambda: tree.factors if tree.centers.kernel == GAUSSIAN else tree.boxes
+        )
+    Z, expand, shares = thread_map(call, tasks, n_jobs)[0]
 
     def evaluate(rows: Array) -> Array:
         if expand[rows[0, 0]]:
