@@ -23,7 +23,7 @@ left.set(title="Probability of the blue class")
 
 detector = DensityOutlierDetector(contamination=0.05).fit(X)
 DecisionBoundaryDisplay.from_estimator(
-    detector, X, eps=0.3, levels=[0, 100], colors=["C0"], alpha=0.2, ax=right
+    detector, X, eps=0.3, levels=[0, 100], colors=["tab:blue"], alpha=0.2, ax=right
 )
 flagged = detector.predict(X) == -1
 right.scatter(*X[~flagged].T, color="0.4", s=8)

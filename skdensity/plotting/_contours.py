@@ -144,6 +144,7 @@ class ContourDisplay:
         self.ax_, self.figure_ = ax, ax.figure
         # A histogram is flat, so regions may coincide, and each includes its edge.
         levels, first = np.unique(self.levels * (1 - 1e-9), return_index=True)
+        color = plt.matplotlib.colors.to_rgb(color)  # contours refuse "C0" in 3.9
         shades = [(color, alpha) for alpha in np.linspace(0.15, 0.75, len(levels))]
         grid = self.x, self.y, self.density
         self.regions_ = ax.contourf(*grid, [*levels, np.inf], colors=shades)
