@@ -118,9 +118,10 @@ class Sample:
     @cached_property
     def size(self) -> float:
         """Effective number of independent rows: duplicates count once."""
-        for ties in self.ties:
-            if self.n_features == 1 or (ties.n_values == len(self) and not ties.step):
-                return ties.size / ties.share
+        if self.n_features == 1:
+            return self.ties[0].size / self.ties[0].share
+        if self.counts is None and any(t.n_values == len(self) for t in self.ties):
+            return self.total
         return self._size_from_tied_rows()
 
     def _size_from_tied_rows(self) -> float:
