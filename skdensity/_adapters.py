@@ -21,7 +21,7 @@ from ._distributions.base import Distribution
 from ._distributions.normal import NormalMixture
 from ._numerics.adaptive import integrate, lobatto
 from ._typing import Array
-from ._validation import column_labels
+from ._validation import column_labels, warn
 from .exceptions import UnsupportedError
 
 MAX_REPEATED_ROWS = 10**7
@@ -63,14 +63,14 @@ def name_columns(message: object, owner: Any) -> str:
 
 
 @contextmanager
-def named_warnings(owner: Any, prefix: str = "", stacklevel: int = 1) -> Iterator[None]:
+def named_warnings(owner: Any, prefix: str = "") -> Iterator[None]:
     """Pass on the warnings of an inner estimator, which sees no column names."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         yield
     texts = {prefix + name_columns(w.message, owner): w.category for w in caught}
     for text, category in texts.items():
-        warnings.warn(text, category, stacklevel=stacklevel + 2)
+        warn(text, category)
 
 
 def _fill_in(estimator: Any, name: str, value: Any) -> None:

@@ -1,6 +1,5 @@
 """What the deep Gaussian process estimators share: parameters, sampling, diagnostics."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from ._gp.posterior import Posterior, sample_posterior, starting_states
 from ._gp.processes import FAMILIES
 from ._gp.scatter import systematic
 from ._typing import Array, RandomState
-from ._validation import check_count, check_number, check_option
+from ._validation import check_count, check_number, check_option, warn
 
 MAX_FEATURES = 100
 _MAX_WIDTH = 64
@@ -170,4 +169,4 @@ def unused_rows(used: float, total: float) -> str | None:
 def warn_untrusted(*troubles: str | None) -> None:
     """Issue the one warning of a fit, if it has any trouble."""
     if message := " ".join(filter(None, troubles)):
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warn(message, ConvergenceWarning)

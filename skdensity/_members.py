@@ -12,7 +12,7 @@ from ._typing import Array
 
 def fit_member(template: Any, sample: Sample, owner: Any) -> Any:
     """Fit a clone, whose warnings and features go by the owner's column names."""
-    with named_warnings(owner, stacklevel=3):
+    with named_warnings(owner):
         member = fit_to_sample(clone(template), sample)
     if isinstance(member, BaseDensity) and hasattr(owner, "feature_names_in_"):
         member.feature_names_in_ = owner.feature_names_in_

@@ -38,6 +38,7 @@ from ._validation import (
     check_rows,
     check_support,
     check_weights,
+    warn,
 )
 
 # What a default member needs: at most these features, and these rows for each.
@@ -271,7 +272,7 @@ class StackedDensity(BaseDensity):
         for k in np.argsort(-self.weights_):
             if caught[k] and self.weights_[k] >= _WARNING_WEIGHT:
                 first = caught[k][0]
-                warnings.warn(name_columns(first, self), type(first), stacklevel=5)
+                warn(name_columns(first, self), type(first))
                 return
 
 

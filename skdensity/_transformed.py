@@ -85,7 +85,7 @@ class TransformedDensity(BaseDensity):
         if bounds := _near_bounds(box, Z):
             set_bounds(self.estimator_, bounds)
         try:
-            with named_warnings(self, "After the transformer: ", stacklevel=4):
+            with named_warnings(self, "After the transformer: "):
                 fit_to_sample(self.estimator_, Sample(Z, sample.counts, sample.whole))
         except ValueError as error:
             error.add_note("The estimator sees the rows in their transformed units.")

@@ -150,9 +150,8 @@ def warn(message: str, category: type[Warning]) -> None:
     packages = (
         frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames
     )
-    depth = sum(
-        1 for _ in takewhile({"skdensity", "sklearn", "joblib"}.__contains__, packages)
-    )
+    ours = {"skdensity", "sklearn", "joblib", "contextlib"}
+    depth = sum(1 for _ in takewhile(ours.__contains__, packages))
     warnings.warn(message, category, stacklevel=depth + 1)
 
 

@@ -8,7 +8,6 @@ import itertools
 import os
 import pickle
 import time
-import warnings
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -24,7 +23,7 @@ from . import metrics as _metrics
 from ._adapters import check_normalized, seeded_clone
 from ._frozen import FrozenDensity
 from ._typing import Array, RandomState
-from ._validation import check_count, check_option, check_rng
+from ._validation import check_count, check_option, check_rng, warn
 
 __all__ = ["compare", "convergence_rates", "summarize"]
 
@@ -133,11 +132,10 @@ def compare(
         [(*key, *row) for row, key in zip(rows, keys, strict=True)],
     )
     if len(failed := np.flatnonzero(table["error"] != "")):
-        warnings.warn(
+        warn(
             f"{len(failed)} of {len(keys)} fits failed; see the column 'error'. The "
             f"first, {keys[failed[0]]}, raised {table['error'][failed[0]]}",
             FitFailedWarning,
-            stacklevel=2,
         )
     return table
 
