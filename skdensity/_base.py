@@ -2,7 +2,6 @@
 
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
@@ -60,10 +59,7 @@ class BaseDensity(DistributionMethods, DensityMixin, BaseEstimator):
         return check_rows(self, X, reset=False)
 
     def _finite_scores(self, X: Array, log_density: Array) -> Array:
-        empty = np.isneginf(log_density)
-        if empty.any():
-            log_density[empty] = self._sample.log_backstop(X[empty])
-        return log_density
+        return self._sample.fill_empty(X, log_density)
 
 
 class IntervalMixin:

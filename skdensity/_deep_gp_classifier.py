@@ -13,7 +13,6 @@ from sklearn.utils.validation import (
 )
 
 from ._data.sample import Sample
-from ._data.weights import as_counts
 from ._deep_gp_base import (
     DeepGPMixin,
     diagnose,
@@ -154,16 +153,16 @@ class DeepGPClassifier(DeepGPMixin, ClassifierMixin, BaseEstimator):
         X = check_rows(self, X, reset=True)
         check_consistent_length(X, y)
         check_classification_targets(y)
-        weights = check_weights(sample_weight, len(X))
-        if weights is not None:
-            y = y[as_counts(weights) > 0]
+        sample = Sample.weigh(X, check_weights(sample_weight, len(X)))
+        if sample.dropped is not None:
+            y = y[~sample.dropped[0]]
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError(
                 "DeepGPClassifier needs at least two classes with positive weight; got "
                 f"one class, {self.classes_[0]}."
             )
-        return Sample.weigh(X, weights), labels
+        return sample, labels
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Compute the posterior mean probability of each class.

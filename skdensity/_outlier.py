@@ -102,7 +102,7 @@ class DensityOutlierDetector(OutlierMixin, BaseEstimator):
         else:
             sample, template = merge_rows(sample), _with_same_structure(self.estimator_)
             scores = _cross_validate(template, sample, n_folds)
-        scores = self._finite(sample.X, scores)
+        scores = self._sample.fill_empty(sample.X, scores)
         self.offset_ = float(Column.sort(scores, sample.counts).quantile(contamination))
         if np.count_nonzero(np.abs(scores - self.offset_) < 1e-12) > 2:
             # A histogram's fresh rows at this level are over n rows, not n - 1: spare them too.
@@ -126,11 +126,6 @@ class DensityOutlierDetector(OutlierMixin, BaseEstimator):
             and not overfitted
         )
 
-    def _finite(self, X: Array, scores: Array) -> Array:
-        if (empty := np.isneginf(scores)).any():
-            scores[empty] = self._sample.log_backstop(X[empty])
-        return scores
-
     def score_samples(self, X: ArrayLike) -> Array:
         """Compute the log density at each row; the lower, the more unusual.
 
@@ -151,7 +146,7 @@ class DensityOutlierDetector(OutlierMixin, BaseEstimator):
         X = check_rows(self, X, reset=False)
         scores = look_up(self._keys, self._held_out, X, np.nan)
         if (fresh := np.isnan(scores)).any():
-            scores[fresh] = self._finite(
+            scores[fresh] = self._sample.fill_empty(
                 X[fresh], score_member(self.estimator_, X[fresh])
             )
         return scores

@@ -155,6 +155,12 @@ class Sample:
         log_cauchy = np.log(self.scale / (4 * np.pi)) - 2 * np.log(distance)
         return log_cauchy.sum(axis=1) - np.log1p(self.total)
 
+    def fill_empty(self, X: Array, log_density: Array) -> Array:
+        """Put the backstop, in place, where the density at the rows of X is 0."""
+        if (empty := np.isneginf(log_density)).any():
+            log_density[empty] = self.log_backstop(X[empty])
+        return log_density
+
     def degeneracies(self, labels: list[str]) -> list[str]:
         """Say which features have no density, a phrase for each kind."""
         phrases = []
