@@ -1,13 +1,13 @@
 """Mixtures of normal laws, for which nearly everything has a closed form."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr, owens_t
+from scipy.special import ndtr
 
 from .._data.support import Support
 from .._numerics.chunks import chunks
+from .._numerics.normals import Normals, bivariate_cdf
 from .._typing import Array
 from .base import Distribution, draw_indices
 from .mixture import posterior_weights
@@ -15,42 +15,15 @@ from .warped import Line, Warped
 
 
 @dataclass(eq=False)
-class NormalMixture(Distribution):
+class NormalMixture(Normals, Distribution):
     """Positive weights (k,) that sum to 1, means (k, d) and covariances (k, d, d)."""
-
-    weights: Array
-    means: Array
-    covariances: Array
 
     def __post_init__(self) -> None:
         self.support = Support.everywhere(self.means.shape[1])
 
-    @cached_property
-    def _roots(self) -> Array:
-        return np.linalg.cholesky(self.covariances)
-
-    @cached_property
-    def _whiteners(self) -> Array:
-        return np.linalg.inv(self._roots)
-
     @property
     def _stds(self) -> Array:
         return np.sqrt(self.covariances.diagonal(axis1=1, axis2=2))
-
-    def log_terms(self, X: Array) -> Array:
-        """Log of each component's weighted density, of shape (k, m)."""
-        diagonals = self._roots.diagonal(axis1=1, axis2=2)
-        peaks = np.log(self.weights) - np.log(np.sqrt(2 * np.pi) * diagonals).sum(1)
-        with np.errstate(over="ignore", invalid="ignore"):
-            z = self._whiteners @ (X.T - self.means[:, :, None])
-            return peaks[:, None] - np.fmin((z * z).sum(axis=1), np.inf) / 2
-
-    def log_pdf(self, X: Array) -> Array:
-        """Log density, of shape (m,)."""
-        out = np.empty(len(X))
-        for rows in chunks(len(X), self.means.size, 2**17):
-            out[rows] = np.logaddexp.reduce(self.log_terms(X[rows]))
-        return out
 
     def cdf(self, X: Array) -> Array:
         """Mass at or below each row; exact for one or two features."""
@@ -64,7 +37,7 @@ class NormalMixture(Distribution):
                 masses = ndtr(z[..., 0])
             else:
                 rho = self.covariances[:, 0, 1] / stds.prod(axis=1)
-                masses = _bivariate_cdf(z[..., 0], z[..., 1], rho)
+                masses = bivariate_cdf(z[..., 0], z[..., 1], rho)
             out[rows] = masses @ self.weights
         return out
 
@@ -82,20 +55,11 @@ class NormalMixture(Distribution):
         steps = np.r_[-38, -24, -16, -12, np.linspace(-9, 9, 37), 12, 16, 24, 38]
         return np.unique(self.means + self._stds * steps)
 
-    def marginal(self, features: Array) -> "NormalMixture":
-        """Law of these distinct features, in that order."""
-        block = self.covariances[:, features][:, :, features]
-        return NormalMixture(self.weights, self.means[:, features], block)
-
     def conditional(self, features: Array, values: Array) -> "NormalMixture":
         """Law of the other features, given the values of these."""
-        fixed, free = self.marginal(features), self.marginal(self.others(features))
-        cross = self.covariances[:, features][:, :, self.others(features)]
-        slopes = np.linalg.solve(fixed.covariances, cross).mT
-        weights = posterior_weights(fixed.log_terms(values[None])[:, 0], values)
-        means = free.means + np.einsum("kij,kj->ki", slopes, values - fixed.means)
+        log_evidence, means, covariances = self._given(features, values)
+        weights = posterior_weights(log_evidence, values)
         kept = weights > 0
-        covariances = free.covariances - slopes @ cross
         return NormalMixture(weights[kept], means[kept], covariances[kept])
 
     def rescaled(self, center: Array, unit: Array) -> Distribution:
@@ -111,14 +75,3 @@ class NormalMixture(Distribution):
             for mean, own in zip(self.means, self.covariances, strict=True)
         ]
         return float(self.weights @ np.exp(terms))
-
-
-def _bivariate_cdf(h: Array, k: Array, rho: Array) -> Array:
-    """The standard bivariate normal distribution function, by Owen's T function."""
-    h, k = (np.where(np.abs(z) < 1e-100, 1e-100, z) for z in (h, k))
-    root = np.sqrt(1 - rho**2)
-    return (
-        (ndtr(h) + ndtr(k) - (h * k < 0)) / 2
-        - owens_t(h, (k / h - rho) / root)
-        - owens_t(k, (h / k - rho) / root)
-    )

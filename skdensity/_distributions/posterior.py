@@ -11,7 +11,7 @@ from .._gp.box import Box
 from .._gp.defaults import BAND_NODES
 from .._gp.density import Densities
 from .._gp.grid import even_nodes, grid_points, nodes_read, read_table
-from .._gp.scatter import NormalMixture, importance_nodes, sobol, within
+from .._gp.scatter import Proposal, importance_nodes, sobol, within
 from .._numerics.chunks import chunks
 from .._typing import Array
 from .base import Distribution
@@ -79,7 +79,7 @@ class ScatteredDistribution(Distribution):
     box : Box
     log_density : callable
         Log density of u, up to the constant ``log_mass``.
-    proposal : NormalMixture
+    proposal : Proposal
         A law of u that is close to it, and wider.
     draw : callable or None
         Draws n rows of x; by default, Metropolis steps from the proposal do.
@@ -87,7 +87,7 @@ class ScatteredDistribution(Distribution):
 
     box: Box
     log_density: LogDensity
-    proposal: NormalMixture
+    proposal: Proposal
     log_mass: float = 0.0
     draw: Callable[[int, np.random.Generator], Array] | None = None
 
@@ -173,7 +173,7 @@ class ScatteredDistribution(Distribution):
 def _distribution(
     box: Box,
     log_density: LogDensity,
-    proposal: NormalMixture,
+    proposal: Proposal,
     draw: Callable[[int, np.random.Generator], Array] | None = None,
 ) -> Distribution:
     """Normalise a density on the box."""

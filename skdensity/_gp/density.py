@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from .._data.sample import Sample
+from .._numerics.normals import Normals
 from .._typing import Array
 from . import defaults
 from .box import Box
@@ -17,7 +18,7 @@ from .likelihoods import PointCounts
 from .network import Network
 from .posterior import Posterior
 from .scatter import (
-    NormalMixture,
+    Proposal,
     fit_base,
     fit_normal,
     fit_proposal,
@@ -44,7 +45,7 @@ class Densities:
 
     Attributes
     ----------
-    base, proposal : NormalMixture or None
+    base, proposal : Normals or None
         Without a grid, a factor of the base measure, and a law close to the posterior.
     states : ndarray of shape (n_draws, size)
     log_z : ndarray of shape (n_draws,)
@@ -52,8 +53,8 @@ class Densities:
 
     network: Network
     box: Box
-    base: NormalMixture | None
-    proposal: NormalMixture | None
+    base: Normals | None
+    proposal: Proposal | None
     states: Array
     log_z: Array
 

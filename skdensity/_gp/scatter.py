@@ -1,65 +1,35 @@
 """The likelihood of several features, from the rows and importance-sampled nodes."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import logsumexp, ndtri, softmax
+from scipy.special import ndtri, softmax
 
 from .._data.sample import Sample
+from .._numerics.normals import Normals
 from .._numerics.rows import group_rows
 from .._typing import Array
 from .box import Box
 from .box_fit import ATOM_WIDTH, snap
 
 
-@dataclass(frozen=True, eq=False)
-class NormalMixture:
-    """Weights (k,), means (k, d) and covariances (k, d, d)."""
-
-    weights: Array
-    means: Array
-    covariances: Array
-
-    def log_terms(self, U: Array) -> Array:
-        """Log of each weighted component at each row, of shape (k, n)."""
-        roots = np.linalg.cholesky(self.covariances)
-        white = np.linalg.inv(roots) @ (U.T - self.means[:, :, None])
-        log_sizes = np.log(np.sqrt(2 * np.pi) * roots.diagonal(axis1=1, axis2=2))
-        heights = np.log(self.weights) - log_sizes.sum(axis=1)
-        return heights[:, None] - (white**2).sum(axis=1) / 2
-
-    def log_pdf(self, U: Array) -> Array:
-        """Log density at each row."""
-        return logsumexp(self.log_terms(U), axis=0)
+class Proposal(Normals):
+    """A normal mixture to draw importance nodes from."""
 
     def transform(self, uniform: Array) -> Array:
         """Turn uniform rows of d + 1 columns into draws."""
         component = np.cumsum(self.weights)[:-1].searchsorted(uniform[:, 0])
         draws = ndtri(uniform[:, 1:].clip(1e-12, 1 - 1e-12))
-        for k, root in enumerate(np.linalg.cholesky(self.covariances)):
+        for k, root in enumerate(self._roots):
             draws[component == k] = self.means[k] + draws[component == k] @ root.T
         return draws
 
-    def marginal(self, features: Array) -> Self:
-        """Law of these features."""
-        covariances = self.covariances[:, features][:, :, features]
-        return type(self)(self.weights, self.means[:, features], covariances)
-
     def conditional(self, features: Array, values: Array) -> Self:
         """Nearly the law of the other features."""
-        free = np.setdiff1d(np.arange(self.means.shape[1]), features)
-        given, rest = self.marginal(features), self.marginal(free)
-        cross = self.covariances[:, features][:, :, free]
-        slopes = np.linalg.solve(given.covariances, cross)
-        means = rest.means + np.einsum("kg,kgf->kf", values - given.means, slopes)
+        log_evidence, means, covariances = self._given(features, values)
         # A proposal keeps every component alive, and in the box.
-        weights = softmax(given.log_terms(values[None])[:, 0]) + 0.05 * self.weights
-        return type(self)(
-            weights / weights.sum(),
-            means.clip(-1, 1),
-            rest.covariances - cross.mT @ slopes,
-        )
+        weights = softmax(log_evidence) + 0.05 * self.weights
+        return type(self)(weights / weights.sum(), means.clip(-1, 1), covariances)
 
 
 def sobol(n: int, d: int, rng: np.random.Generator) -> Array:
@@ -109,25 +79,25 @@ def fit_normal(U: Array, shares: Array, floor: float) -> tuple[Array, Array]:
     return mean, covariance + floor * np.eye(U.shape[1])
 
 
-def fit_base(U: Array, counts: Array) -> NormalMixture:
+def fit_base(U: Array, counts: Array) -> Normals:
     """A normal law wider than the rows, that carries their correlations."""
     size = counts.sum(dtype=float)
     mean, covariance = fit_normal(U, counts.astype(float), 1e-6 + 0.1 / size**2)
     # Few rows make every covariance look thin.
     doubt = min(1.0, (U.shape[1] / size) ** 2)
     covariance += doubt * np.diag(np.diag(covariance))
-    return NormalMixture(np.ones(1), mean[None], 3 * covariance[None])
+    return Normals(np.ones(1), mean[None], 3 * covariance[None])
 
 
 def fit_proposal(
-    U: Array, counts: Array, base: NormalMixture, rng: np.random.Generator
-) -> NormalMixture:
+    U: Array, counts: Array, base: Normals, rng: np.random.Generator
+) -> Proposal:
     """A widened mixture fitted by EM, with a share of the base for the far field."""
     n, d = U.shape
     shares = counts / counts.sum(dtype=float)
     k = int(np.clip(n // (20 * d), 1, 8))
     floor = base.covariances[0] * (0.003 + d / n)
-    mixture = NormalMixture(
+    mixture = Normals(
         np.full(k, 1 / k),
         U[rng.choice(n, k, replace=False)],
         np.repeat(base.covariances / 6, k, axis=0),
@@ -135,10 +105,10 @@ def fit_proposal(
     for _ in range(30):
         members = softmax(mixture.log_terms(U), axis=0) * shares + 1e-12
         means, covariances = zip(*(fit_normal(U, m, 0) for m in members), strict=True)
-        mixture = NormalMixture(
+        mixture = Normals(
             members.sum(axis=1), np.array(means), np.array(covariances) + floor
         )
-    return NormalMixture(
+    return Proposal(
         np.append(0.8 * mixture.weights / mixture.weights.sum(), 0.2),
         np.vstack([mixture.means, base.means]),
         np.vstack([1.3 * mixture.covariances, base.covariances]),
@@ -146,7 +116,7 @@ def fit_proposal(
 
 
 def importance_nodes(
-    proposal: NormalMixture, limits: Array, n: int, rng: np.random.Generator
+    proposal: Proposal, limits: Array, n: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Nodes within the limits (2, d), and log weights that integrate over them."""
     nodes = proposal.transform(sobol(n, limits.shape[1] + 1, rng))

@@ -4,10 +4,11 @@ import itertools
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.special import ndtr, owens_t
+from scipy.special import ndtr
 
 from .._data.support import Support
 from .._numerics.chunks import chunks
+from .._numerics.normals import bivariate_cdf
 from .._typing import Array
 from ..kernels import GAUSSIAN, CompactKernel
 from .centers import Centers
@@ -136,17 +137,14 @@ def cumulative(centers: Centers, Q: Array) -> Array:
         if correlation is None:
             mass = centers.kernel.cdf(offsets).prod(axis=0)
         else:
-            mass = bivariate_normal_cdf(offsets[0], offsets[1], correlation[0, 1])
+            mass = _pair_cdf(offsets[0], offsets[1], correlation[0, 1])
         out[rows] = (mass * centers.row_weights).sum(axis=1)
     return out
 
 
-def bivariate_normal_cdf(u: Array, v: Array, rho: float) -> Array:
-    """Standard bivariate normal distribution function, through Owen's T function."""
+def _pair_cdf(u: Array, v: Array, rho: float) -> Array:
+    """The bivariate normal cdf, sparing Owen's slow T function for the far pairs."""
     out = ndtr(np.minimum(u, v))
     both = (np.abs(u) < 8) & (np.abs(v) < 8)
-    u, v = (np.where(np.abs(a) < 1e-100, 1e-100, a) for a in (u[both], v[both]))
-    slant = np.sqrt(1 - rho**2)
-    wedges = owens_t(u, (v / u - rho) / slant) + owens_t(v, (u / v - rho) / slant)
-    out[both] = (ndtr(u) + ndtr(v) - (u * v < 0)) / 2 - wedges
+    out[both] = bivariate_cdf(u[both], v[both], rho)
     return out
