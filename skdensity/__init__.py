@@ -1,16 +1,16 @@
 """Density estimation for scikit-learn."""
 
 from . import datasets, exceptions, experiments, genetics, kernels, metrics, plotting
-from ._classifier import DensityClassifier
-from ._deep_gp import DeepGPDensity
-from ._deep_gp_classifier import DeepGPClassifier
-from ._frozen import FrozenDensity
-from ._histogram import HistogramDensity
-from ._outlier import DensityOutlierDetector
-from ._parzen import ParzenDensity
-from ._selectors import PluginBandwidth, UnbiasedRiskSelector
-from ._stacking import StackedDensity
-from ._transformed import TransformedDensity
+from ._bandwidth.selectors import PluginBandwidth, UnbiasedRiskSelector
+from ._core.methods import FrozenDensity
+from ._deep_gp.classifier import DeepGPClassifier
+from ._deep_gp.estimator import DeepGPDensity
+from ._histogram.estimator import HistogramDensity
+from ._meta.classifier import DensityClassifier
+from ._meta.outliers import DensityOutlierDetector
+from ._meta.stacking import StackedDensity
+from ._meta.transformed import TransformedDensity
+from ._parzen.estimator import ParzenDensity
 
 __version__ = "0.1.0"
 

@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from ._core.methods import FrozenDensity
+from ._core.validation import check_count, check_number
 from ._distributions.known import ScipyLaw
 from ._distributions.mixture import Mixture
 from ._distributions.normal import NormalMixture
-from ._frozen import FrozenDensity
 from ._typing import Array
-from ._validation import check_count, check_number
 
 __all__ = [
     "banana",

@@ -20,10 +20,10 @@ from sklearn.utils.validation import check_memory
 from tqdm.auto import tqdm
 
 from . import metrics as _metrics
-from ._adapters import check_normalized, seeded_clone
-from ._frozen import FrozenDensity
+from ._core.methods import FrozenDensity
+from ._core.validation import check_count, check_option, check_rng, warn
+from ._meta.foreign import check_normalized, seeded_clone
 from ._typing import Array, RandomState
-from ._validation import check_count, check_option, check_rng, warn
 
 __all__ = ["compare", "convergence_rates", "summarize"]
 

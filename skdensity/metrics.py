@@ -14,11 +14,11 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from sklearn.utils.validation import check_array
 
-from ._adapters import as_distribution, final_step
+from ._core.validation import check_weights
 from ._distributions.base import Distribution
+from ._meta.foreign import as_distribution, final_step
 from ._numerics.adaptive import integrate
 from ._typing import Array
-from ._validation import check_weights
 from .exceptions import UnsupportedError
 
 __all__ = [

@@ -18,7 +18,7 @@ from skdensity import (
     UnbiasedRiskSelector,
     datasets,
 )
-from skdensity._deep_gp import DeepGPDensity
+from skdensity._deep_gp.estimator import DeepGPDensity
 from skdensity.experiments import compare, summarize
 from skdensity.plotting import (
     ContourDisplay,

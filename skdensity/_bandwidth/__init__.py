@@ -1,1 +1,1 @@
-"""Bandwidth selection, on samples. `select` is the way in."""
+"""Bandwidth selection, on samples. `dispatch` is the way in."""

@@ -8,7 +8,7 @@ from .._data.sample import Sample
 from .._data.scaling import Bandwidth
 from .._data.support import Support
 from .._typing import Array
-from .selection import Selection, geometric_grid, normal_reference
+from .result import Selection, geometric_grid, normal_reference
 
 
 def admissible_widths(sample: Sample, support: Support, widths: Array) -> Array:
@@ -27,7 +27,7 @@ def admissible_widths(sample: Sample, support: Support, widths: Array) -> Array:
 
 def _size(sample: Sample) -> float:
     """Effective number of rows; a single feature's atoms are not among them."""
-    return sample.size if sample.n_features > 1 else sample.ties[0].size
+    return sample.n_effective if sample.n_features > 1 else sample.ties[0].n_effective
 
 
 def candidate_widths(sample: Sample, support: Support, ratio: float) -> Array:

@@ -10,12 +10,12 @@ from scipy.spatial.distance import pdist
 from .._data.scaling import Bandwidth
 from .._typing import Array
 from ..kernels import GAUSSIAN, Kernel
-from .cloud import MAX_BINNED, Cloud
-from .line import Line
 from .matrix import resolved_spectrum
+from .multivariate import MAX_BINNED, Multivariate
 from .pairs import Pairs
-from .selection import Selection, geometric_grid, kernel_factor
+from .result import Selection, geometric_grid, kernel_factor
 from .spectrum import Spectrum
+from .univariate import Univariate
 
 
 def _spectral_risk(spectrum: Spectrum, kernel: Kernel, root: Array) -> float:
@@ -69,18 +69,18 @@ def _outcome(
     return Selection(best, tried=tried, risk=risks)
 
 
-def select_on_line(
-    line: Line, kernel: Kernel, ratio: float, given: Array | None
+def select_univariate(
+    feature: Univariate, kernel: Kernel, ratio: float, given: Array | None
 ) -> Selection:
     """For one feature, among the candidates given or on the geometric grid."""
     if given is None:
-        high = line.oversmoothed * kernel_factor(kernel, 1)
-        low = max(min(high / 10, 4 * line.finest), 2 * line.finest)
+        high = feature.oversmoothed * kernel_factor(kernel, 1)
+        low = max(min(high / 10, 4 * feature.finest), 2 * feature.finest)
         scales = geometric_grid(low, max(low, high), ratio)
     else:
-        scales = given[:, 0] / line.unit
+        scales = given[:, 0] / feature.unit
         low = scales.min()
-    spectrum = line.spectrum(low / 24, scales.max())
+    spectrum = feature.spectrum(low / 24, scales.max())
 
     def risk(h: float) -> float:
         return _spectral_risk(spectrum, kernel, np.array([[h]]))
@@ -90,7 +90,7 @@ def select_on_line(
     else:
         risks = np.array([risk(h) for h in scales])
     return _outcome(
-        scales[:, None] * line.unit, risks, Bandwidth(np.array([line.unit]))
+        scales[:, None] * feature.unit, risks, Bandwidth(np.array([feature.unit]))
     )
 
 
@@ -119,41 +119,39 @@ def _best_shape(spectrum: Spectrum, high: float, full: bool) -> Array:
     return root(found.x)
 
 
-def _fine_spectrum(cloud: Cloud, step: float) -> Spectrum:
-    return cloud.spectrum(step / 2 if cloud.n_features == 2 else step)
+def _fine_spectrum(data: Multivariate, step: float) -> Spectrum:
+    return data.spectrum(step / 2 if data.n_features == 2 else step)
 
 
-def compare_on_cloud(cloud: Cloud, kernel: Kernel, given: Array) -> Selection:
+def compare_multivariate(data: Multivariate, kernel: Kernel, given: Array) -> Selection:
     """For several features, among diagonal candidates (M, d)."""
-    scaled = given / cloud.shape.scale
-    if cloud.n_features > MAX_BINNED:
-        pairs = cloud.pairs()
+    scaled = given / data.shape.scale
+    if data.n_features > MAX_BINNED:
+        pairs = data.pairs()
         risks = [_paired_risk(pairs, kernel, h / pairs.thinning) for h in scaled]
     else:
-        spectrum = _fine_spectrum(cloud, scaled.min() / 2)
+        spectrum = _fine_spectrum(data, scaled.min() / 2)
         risks = [_spectral_risk(spectrum, kernel, np.diag(h)) for h in scaled]
-    return _outcome(given, np.array(risks), cloud.shape)
+    return _outcome(given, np.array(risks), data.shape)
 
 
-def select_on_cloud(cloud: Cloud, kernel: Kernel, ratio: float) -> Selection:
+def select_multivariate(data: Multivariate, kernel: Kernel, ratio: float) -> Selection:
     """For several features: the best shape where they are few, then multiples of it."""
-    d, high = cloud.n_features, 2 * cloud.reference
+    d, high = data.n_features, 2 * data.reference
     if d > MAX_BINNED:
-        pairs = cloud.pairs()
+        pairs = data.pairs()
         ladder = geometric_grid(max(high / 40, np.exp(-500 / d)), high, ratio)
         scales, risks = _search(
             lambda h: _paired_risk(pairs, kernel, np.full(d, h)), ladder
         )
-        shape = cloud.shape * pairs.thinning
+        shape = data.shape * pairs.thinning
     else:
-        spectrum = _fine_spectrum(cloud, resolved_spectrum(cloud).step)
-        root = _best_shape(spectrum, high, cloud.is_full)
+        spectrum = _fine_spectrum(data, resolved_spectrum(data).step)
+        root = _best_shape(spectrum, high, data.is_full)
         low = np.clip(spectrum.step / np.diag(root).min(), 1 / 3, 1)
         ladder = geometric_grid(low, 3, ratio)
         scales, risks = _search(
             lambda t: _spectral_risk(spectrum, kernel, t * root), ladder
         )
-        shape = cloud.to_bandwidth(root @ root.T)
-    return _outcome(
-        np.outer(scales, shape.scale), risks, cloud.shape, shape.correlation
-    )
+        shape = data.to_bandwidth(root @ root.T)
+    return _outcome(np.outer(scales, shape.scale), risks, data.shape, shape.correlation)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.spatial.distance import cdist
 
-from .._sums.blocked import log_sum_exp
+from .._numerics.logs import log_sum_exp
 from .._typing import Array
 
 _QUERIES, _CENTERS = 400, 4096

@@ -7,10 +7,10 @@ from scipy.linalg import eigh
 
 from .._typing import Array
 from . import plugin
-from .cloud import MAX_BINNED, Cloud
-from .line import FINE_STRUCTURE, RULES, SILVERMAN
-from .selection import Selection
+from .multivariate import MAX_BINNED, Multivariate
+from .result import Selection
 from .spectrum import Spectrum
+from .univariate import FINE_STRUCTURE, RULES, SILVERMAN
 
 
 def minimize_amise(spectrum: Spectrum, log_pilot: float, full: bool) -> Array:
@@ -50,12 +50,12 @@ def _pilot_for(spectrum: Spectrum, log_h: float) -> float:
     return float(np.interp(log_h, implied, pilots))
 
 
-def resolved_spectrum(cloud: Cloud) -> Spectrum:
+def resolved_spectrum(data: Multivariate) -> Spectrum:
     """A spectrum on a grid that is fine enough for the data."""
-    step = cloud.reference / (6 if cloud.n_features == 2 else 2.5)
-    high = log(2 * cloud.reference)
+    step = data.reference / (6 if data.n_features == 2 else 2.5)
+    high = log(2 * data.reference)
     for _ in range(4):
-        spectrum = cloud.spectrum(step)
+        spectrum = data.spectrum(step)
         log_h, _ = plugin.improved_sheather_jones(spectrum, log(spectrum.step), high)
         if log_h > log(1.1 * spectrum.step):
             break
@@ -70,10 +70,10 @@ def _toward_normal(matrix: Array, reference: float) -> Array:
     return reference**2 * (vectors * eigenvalues**trust) @ vectors.T
 
 
-def _direct(cloud: Cloud, spectrum: Spectrum) -> Array:
+def _direct(data: Multivariate, spectrum: Spectrum) -> Array:
     """The two-stage direct plug-in, with one pilot for all directions."""
-    full = cloud.is_full
-    left = None if full else cloud.covariance.correlation
+    full = data.is_full
+    left = None if full else data.covariance.correlation
     # Halfway to the correlated reference: all the way undersmooths at practical sizes.
     excess = 0.0 if left is None else plugin.correlation_roughness(left) / 2
     return minimize_amise(spectrum, plugin.direct_pilot(spectrum, 2, excess), full)
@@ -90,39 +90,39 @@ def _fixed_point(spectrum: Spectrum, matrix: Array, high: float, full: bool) -> 
     return matrix
 
 
-def _binned(cloud: Cloud, method: str) -> Selection:
+def _binned(data: Multivariate, method: str) -> Selection:
     spectrum, high, full = (
-        resolved_spectrum(cloud),
-        log(2 * cloud.reference),
-        cloud.is_full,
+        resolved_spectrum(data),
+        log(2 * data.reference),
+        data.is_full,
     )
     if method not in {"auto", "direct"}:
         log_h, n_iter = plugin.by_method(spectrum, method, log(spectrum.step), high)
         matrix = minimize_amise(spectrum, _pilot_for(spectrum, log_h), full)
-        return Selection(cloud.to_bandwidth(matrix), n_iter)
-    matrix = _direct(cloud, spectrum)
+        return Selection(data.to_bandwidth(matrix), n_iter)
+    matrix = _direct(data, spectrum)
     if method == "auto":
         fine = _fixed_point(spectrum, matrix, high, full)
         if eigh(fine, matrix, eigvals_only=True)[0] < FINE_STRUCTURE**2:
             matrix = fine
         elif full:
-            matrix = _toward_normal(matrix, cloud.reference)
-    return Selection(cloud.to_bandwidth(matrix))
+            matrix = _toward_normal(matrix, data.reference)
+    return Selection(data.to_bandwidth(matrix))
 
 
-def select_matrix(cloud: Cloud, method: str) -> Selection:
+def select_matrix(data: Multivariate, method: str) -> Selection:
     """A Gaussian kernel's bandwidth.
 
     Beyond three features the shape is the covariance's, and only its scale is selected.
     """
     if method in RULES:
         factor = SILVERMAN if method == "silverman" else 1
-        return Selection(cloud.shape * (factor * cloud.reference))
-    if cloud.n_features <= MAX_BINNED:
-        return _binned(cloud, method)
+        return Selection(data.shape * (factor * data.reference))
+    if data.n_features <= MAX_BINNED:
+        return _binned(data, method)
     if method == "auto":
-        return Selection(cloud.shape * cloud.likeliest[0])
-    pairs = cloud.pairs()
-    low, high = log(cloud.reference / 30), log(2 * cloud.reference / pairs.thinning)
+        return Selection(data.shape * data.likeliest[0])
+    pairs = data.pairs()
+    low, high = log(data.reference / 30), log(2 * data.reference / pairs.thinning)
     log_h, n_iter = plugin.by_method(pairs, method, low, high)
-    return Selection(cloud.shape * (exp(log_h) * pairs.thinning), n_iter)
+    return Selection(data.shape * (exp(log_h) * pairs.thinning), n_iter)

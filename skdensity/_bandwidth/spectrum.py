@@ -143,7 +143,9 @@ def line_spectrum(
     grid = linear_bins(x, column.counts, origin, step, n_cells)
     lattices = np.full((int(ties.step > 0), 1), ties.step / unit)
     steps, mirrors = np.array([step / unit]), np.array([mirrored])
-    return _transform(grid / column.total, steps, mirrors, 2, ties.size, lattices)
+    return _transform(
+        grid / column.total, steps, mirrors, 2, ties.n_effective, lattices
+    )
 
 
 def grid_spectrum(
@@ -174,4 +176,4 @@ def grid_spectrum(
         grid = np.moveaxis(grid, axis, 0)
         grid[:order] += grid[n_cells:]
         grid = np.moveaxis(np.roll(grid[:n_cells], 1 - order // 2, axis=0), 0, axis)
-    return _transform(grid, steps, mirrored, order, sample.size, lattices)
+    return _transform(grid, steps, mirrored, order, sample.n_effective, lattices)

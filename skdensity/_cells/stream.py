@@ -41,7 +41,7 @@ class Stream:
         return type(self)(cells, unit, squares, self.whole and other.whole)
 
     @property
-    def size(self) -> float:
+    def n_effective(self) -> float:
         """Kish's effective number of rows."""
         return float(self.cells.counts.sum() ** 2 / self.squares)
 
@@ -52,5 +52,5 @@ class Stream:
             axis.left(k) + axis.widths(k) / 2
             for axis, k in zip(cells.axes, cells.numbers.T, strict=True)
         ]
-        factor = self.unit if self.whole else self.size / cells.counts.sum()
+        factor = self.unit if self.whole else self.n_effective / cells.counts.sum()
         return Sample(np.transpose(middles), cells.counts * factor)

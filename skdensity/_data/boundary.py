@@ -35,7 +35,7 @@ def boundary_factors(
             counts = (
                 np.ones(len(rows)) if sample.counts is None else sample.counts[rows]
             )
-            if slope := _log_slope(t, counts * (ties.size / sample.total)):
+            if slope := _log_slope(t, counts * (ties.n_effective / sample.total)):
                 factors = np.ones(len(x)) if factors is None else factors
                 factors[rows] *= np.exp(-slope * _tilt(t))
     return factors

@@ -116,10 +116,10 @@ class Sample:
         return np.where(scale > 0, scale, np.maximum(1, 1e-6 * np.abs(self.center)))
 
     @cached_property
-    def size(self) -> float:
+    def n_effective(self) -> float:
         """Effective number of independent rows: duplicates count once."""
         if self.n_features == 1:
-            return self.ties[0].size / self.ties[0].share
+            return self.ties[0].n_effective / self.ties[0].share
         if self.counts is None and any(t.n_values == len(self) for t in self.ties):
             return self.total
         return self._size_from_tied_rows()
@@ -143,10 +143,10 @@ class Sample:
             # Uneven steps leave no neighbour to look up: such a feature speaks for itself,
             # unless a continuous one shows that the tied rows are copies.
             if all(ties.step or ties.n_values == 1 for ties in self.ties):
-                sizes += [ties.size for ties in self.ties if not ties.aligned]
+                sizes += [ties.n_effective for ties in self.ties if not ties.aligned]
         return max(sizes)
 
-    def log_backstop(self, X: Array) -> Array:
+    def log_fallback_density(self, X: Array) -> Array:
         """What stands in for a log density of minus infinity: one more row, spread wide.
 
         It is a Cauchy density set by the data alone, so no bandwidth can gain from it.
@@ -158,7 +158,7 @@ class Sample:
     def fill_empty(self, X: Array, log_density: Array) -> Array:
         """Put the backstop, in place, where the density at the rows of X is 0."""
         if (empty := np.isneginf(log_density)).any():
-            log_density[empty] = self.log_backstop(X[empty])
+            log_density[empty] = self.log_fallback_density(X[empty])
         return log_density
 
     def degeneracies(self, labels: list[str]) -> list[str]:

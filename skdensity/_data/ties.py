@@ -24,7 +24,7 @@ class Ties:
     ----------
     rest : Column
         The distinct values, without the atoms.
-    size : float
+    n_effective : float
         Effective number of independent rows in ``rest``.
     step : float
         The rounding step, or 0.
@@ -36,7 +36,7 @@ class Ties:
     """
 
     rest: Column
-    size: float
+    n_effective: float
     step: float = 0.0
     aligned: bool = False
     atoms: Array = field(default_factory=lambda: np.empty(0))
@@ -58,11 +58,11 @@ class Ties:
         Few effective rows say nothing of detail finer than a few of their spacings. If
         other features make them ``joint_size`` rows, it takes a bandwidth to hide the heaps.
         """
-        if self.size >= self.rest.total / 2 or len(self.rest) < 3:
+        if self.n_effective >= self.rest.total / 2 or len(self.rest) < 3:
             return self
-        step = 10 * self.rest.unit / self.size
-        if self.size / self.share < joint_size / 2:
-            step = max(step, 1.5 * self.rest.unit * self.size**-0.2)
+        step = 10 * self.rest.unit / self.n_effective
+        if self.n_effective / self.share < joint_size / 2:
+            step = max(step, 1.5 * self.rest.unit * self.n_effective**-0.2)
         if step < 1.5 * self.step:
             return self
         if self.aligned:  # an odd number of steps, so that edges stay between values

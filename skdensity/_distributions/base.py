@@ -52,6 +52,10 @@ class Distribution(ABC):
         """Law of the other features, where the density of these values is positive."""
         raise UnsupportedError("This distribution has no conditionals.")
 
+    def affine_image(self, origin: Array, matrix: Array) -> "Distribution | None":
+        """Law of ``(x - origin) @ matrix``, if it belongs to the same family."""
+        return None
+
     def others(self, features: Array) -> Array:
         """The features that are not listed, in order."""
         return np.setdiff1d(np.arange(self.n_features), features)

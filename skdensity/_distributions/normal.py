@@ -11,7 +11,7 @@ from .._numerics.normals import Normals, bivariate_cdf
 from .._typing import Array
 from .base import Distribution, draw_indices
 from .mixture import posterior_weights
-from .warped import Line, Warped
+from .warped import Linear, Warped
 
 
 @dataclass(eq=False)
@@ -62,9 +62,16 @@ class NormalMixture(Normals, Distribution):
         kept = weights > 0
         return NormalMixture(weights[kept], means[kept], covariances[kept])
 
+    def affine_image(self, origin: Array, matrix: Array) -> "NormalMixture":
+        """Law of ``(x - origin) @ matrix``."""
+        covariances = matrix.T @ self.covariances @ matrix
+        return NormalMixture(self.weights, (self.means - origin) @ matrix, covariances)
+
     def rescaled(self, center: Array, unit: Array) -> Distribution:
         """The law of ``center + unit * x``, kept apart lest variances overflow."""
-        return Warped(self, [Line(c, 1 / u) for c, u in zip(center, unit, strict=True)])
+        return Warped(
+            self, [Linear(c, 1 / u) for c, u in zip(center, unit, strict=True)]
+        )
 
     def squared_norm(self) -> float:
         """The density at 0 of the difference of two independent draws."""

@@ -43,7 +43,7 @@ class Curve(ABC):
 
 
 @dataclass(eq=False)
-class Line(Curve):
+class Linear(Curve):
     """The function ``slope * (x - center) + offset``."""
 
     center: float
@@ -136,7 +136,7 @@ class Warped(Distribution):
         """The base's knots, and more where the curve bends between them."""
         x = np.unique(self._inverse(self.base.knots()[:, None]))
         x = x[np.abs(x) < _HUGE / 4]
-        if isinstance(self.curves[0], Line):
+        if isinstance(self.curves[0], Linear):
             return x
         # Next to the end of an image, a short step in z is an endless one in x.
         reach = np.ptp(self.ppf(np.array([0.25, 0.75]))) * 2.0 ** np.arange(60)
@@ -163,7 +163,9 @@ class Warped(Distribution):
 
     def squared_norm(self) -> float:
         """Integral of the squared density."""
-        slopes = [abs(curve.slope) for curve in self.curves if isinstance(curve, Line)]
+        slopes = [
+            abs(curve.slope) for curve in self.curves if isinstance(curve, Linear)
+        ]
         if len(slopes) < self.n_features:
             return super().squared_norm()
         return float(np.prod(slopes) * self.base.squared_norm())

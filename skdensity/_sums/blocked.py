@@ -8,24 +8,15 @@ from scipy.special import ndtr
 
 from .._data.support import Support
 from .._numerics.chunks import chunks
+from .._numerics.logs import log_sum_exp
 from .._numerics.normals import bivariate_cdf
 from .._typing import Array
 from ..kernels import GAUSSIAN, CompactKernel
 from .centers import Centers
 
 BLOCK = 2**16
-# Below this exponent, exp takes a path that is fifty times slower.
-UNDERFLOW = -700.0
 # Queries further than this many bandwidths from the origin would lose digits.
 _NEAR = 1e4
-
-
-def log_sum_exp(terms: Array, axis: int = -1) -> Array:
-    """Like `scipy.special.logsumexp`, several times faster; overwrites ``terms``."""
-    top = terms.max(axis, keepdims=True)
-    terms -= np.where(top > -np.inf, top, 0)
-    terms.clip(UNDERFLOW, 0, out=terms)
-    return np.log(np.exp(terms, out=terms).sum(axis)) + top.squeeze(axis)
 
 
 def log_terms(centers: Centers, Q: Array) -> Array:

@@ -4,6 +4,7 @@ import numpy as np
 
 from .._data.support import Support
 from .._numerics.chunks import chunks
+from .._numerics.logs import log_sum_exp
 from .._typing import Array
 from . import blocked
 from .centers import Centers
@@ -77,7 +78,7 @@ def _log_sum_of_others(centers: Centers, support: Support, engine: Engine) -> Ar
     if len(centers) <= 256:
         terms = blocked.folded_terms(centers, centers.points, support)
         np.fill_diagonal(terms, -np.inf)
-        return blocked.log_sum_exp(terms)
+        return log_sum_exp(terms)
     out, half = np.empty(len(centers)), len(centers) // 2
     order = np.argsort(centers.whitened[:, np.argmax(np.ptp(centers.whitened, axis=0))])
     for ours, theirs in (order[:half], order[half:]), (order[half:], order[:half]):

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._numerics.chunks import chunks
+from .._numerics.logs import UNDERFLOW, log_sum_exp
 from .._numerics.threads import thread_map
 from .._typing import Array
 from ..kernels import GAUSSIAN
@@ -61,7 +62,7 @@ def _matrix_products(
         length = (batch.stop - batch.start) * size
         terms = np.matmul(factors(batch), queries, out=buffer[:length])
         if clip or len(unknown):
-            terms.clip(blocked.UNDERFLOW, 700, out=terms)
+            terms.clip(UNDERFLOW, 700, out=terms)
         total += ones[:length] @ np.exp(terms, out=terms)
     return np.log(total) + queries[-1]
 
@@ -77,7 +78,7 @@ def _gaussian_blocks(tree: Tree, Z: Array, floor: Array, rtol: float) -> Array:
         upper = np.minimum(
             upper, tree.box_bounds(Z.min(axis=1), Z.max(axis=1), slice(None))[1]
         )
-    known = np.maximum(blocked.log_sum_exp(lower.copy()), floor.min(axis=1))
+    known = np.maximum(log_sum_exp(lower.copy()), floor.min(axis=1))
     needed = _needed(upper - known[:, None], rtol / 2)
     slack = upper.max(axis=1) - known
     deep = (needed & (lower < known[:, None] - 250)).any(axis=1)

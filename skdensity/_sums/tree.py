@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from .._numerics.logs import log_sum_exp
 from .._typing import Array
-from . import blocked
 from .centers import Centers
 
 _EPS = np.finfo(float).eps
@@ -63,7 +63,7 @@ class Tree:
     @cached_property
     def log_height(self) -> Array:
         """Log of the sum of the peaks in each leaf."""
-        return blocked.log_sum_exp(self.log_heights.copy())
+        return log_sum_exp(self.log_heights.copy())
 
     @cached_property
     def scale_range(self) -> tuple[Array, Array]:

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from .._numerics.chunks import CACHE_VALUES
+from .._numerics.logs import UNDERFLOW
 from .._typing import Array
-from .blocked import UNDERFLOW
 from .centers import Centers
 
 _NODES = chebyshev.chebpts2(13)

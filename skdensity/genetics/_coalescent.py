@@ -3,9 +3,9 @@
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._core.validation import check_count, check_number, check_rng
 from .._numerics.chunks import chunks
 from .._typing import Array, RandomState
-from .._validation import check_count, check_number, check_rng
 from ._tajima import MIN_SEQUENCES, tajimas_d_from_summary
 
 # Lineages in one batch. Batches do not depend on n_jobs, so neither do the draws.

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.stats import binomtest
 
-from .._adapters import as_distribution, check_normalized, seeded_clone
-from .._parzen import ParzenDensity
+from .._core.validation import check_number, check_option, check_rng
+from .._meta.foreign import as_distribution, check_normalized, seeded_clone
+from .._parzen.estimator import ParzenDensity
 from .._typing import Array, RandomState
-from .._validation import check_number, check_option, check_rng
 from ._coalescent import simulate_tajimas_d
 
 # D is discrete: a simulated value this close to the observed one is the same value.

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._core.validation import check_count
 from .._typing import Array
-from .._validation import check_count
 
 #: With fewer sequences, both estimates of theta are equal and D is 0 / 0.
 MIN_SEQUENCES = 4

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._core.validation import check_count, check_number
 from .._typing import Array
-from .._validation import check_count, check_number
 from ._axes import label, one_axes, pyplot
 from ._axes import legend as add_legend
 from ._view import View

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._adapters import call_on_array
+from .._meta.foreign import call_on_array
 from .._typing import Array
 from ._axes import grid_of_axes, label, legend
 from ._density import DensityDisplay

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._adapters import call_on_array, final_step
+from .._meta.foreign import call_on_array, final_step
 from .._typing import Array
 from ._axes import label, legend, one_axes
 from ._view import View

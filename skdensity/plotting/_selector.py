@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._adapters import final_step
+from .._meta.foreign import final_step
 from .._typing import Array
 from ._axes import label, legend, one_axes, plain_log_ticks
 from ._view import feature_labels

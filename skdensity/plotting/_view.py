@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._adapters import Foreign, as_distribution
-from .._frozen import FrozenDensity
+from .._core.methods import FrozenDensity
+from .._meta.foreign import Foreign, as_distribution
 from .._typing import Array
 
 _MAX_ROWS = 2000

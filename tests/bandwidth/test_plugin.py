@@ -5,7 +5,7 @@ from reference import LAWS
 from sklearn.exceptions import ConvergenceWarning
 
 from skdensity import ParzenDensity, PluginBandwidth, datasets
-from skdensity._bandwidth.select import METHODS
+from skdensity._bandwidth.dispatch import METHODS
 from skdensity._bandwidth.troudi import analytic_roughness
 from skdensity._data.column import Column
 from skdensity.metrics import integrated_squared_error

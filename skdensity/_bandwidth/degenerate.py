@@ -1,0 +1,123 @@
+"""What every method needs done before and after it, on data that are not continuous.
+
+Constant features and atoms are set aside first. Afterwards the bandwidth is kept from
+showing the rounding, and the constant features get one too.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.linalg import eigh
+
+from .._data.sample import Sample
+from .._data.scaling import Bandwidth
+from .._data.support import Support
+from .._typing import Array
+from ..kernels import GAUSSIAN, Kernel
+from .histogram_risk import admissible_widths
+from .result import Selection
+
+
+@dataclass(frozen=True, eq=False)
+class RegularPart:
+    """The part of a sample that has a density.
+
+    Attributes
+    ----------
+    features : ndarray
+        The features that vary; ``varying`` and ``support`` are on those.
+    sample : Sample
+        The rows of ``varying`` that lie on no atom, which are ``share`` of them. A
+        single feature keeps its rows, since it is read through its ties.
+    fallback : ndarray of shape (d,)
+        A bandwidth for every feature, should it be constant.
+    """
+
+    features: Array
+    varying: Sample
+    sample: Sample
+    share: float
+    support: Support
+    fallback: Array
+
+    @classmethod
+    def of(cls, sample: Sample, support: Support) -> Self:
+        """Set the constant features and the atoms of a sample aside."""
+        features = np.flatnonzero([ties.n_values > 1 for ties in sample.ties])
+        fallback = np.minimum(sample.scale, support.width)
+        if 0 < len(features) < sample.n_features:
+            sample, support = sample.select(features), support[features]
+        return cls(features, sample, *_without_atoms(sample), support, fallback)
+
+    def arbitrary(self) -> Selection:
+        """The answer where no feature varies."""
+        return Selection(Bandwidth(self.fallback))
+
+    def adjust(
+        self, found: Selection, kernel: Kernel | None, floor: Array
+    ) -> Selection:
+        """Fit a method's bandwidth, and those it tried, to the atoms and the rounding."""
+        d, correlation = len(self.features), found.bandwidth.correlation
+        # An atom has no width, so it is smoothed as if all the rows were continuous.
+        rows = found.rows() * self.share ** (1 / (d + (2 if kernel is None else 4)))
+        if kernel is None:
+            rows = admissible_widths(self.varying, self.support, rows.clip(floor))
+            return found.with_rows(rows, None)
+        if correlation is not None:
+            lifted = _lift(Bandwidth(rows[-1], correlation), floor)
+            rows, correlation = rows * (lifted.scale / rows[-1]), lifted.correlation
+        rows = rows.clip(floor, np.maximum(self.support.width, floor))
+        if kernel != GAUSSIAN:
+            _remove_ripple(rows, self.varying, kernel)
+        return found.with_rows(rows, correlation)
+
+    def complete(self, found: Selection) -> Selection:
+        """Put the constant features back."""
+        if len(self.features) == len(self.fallback):
+            return found
+        rows, correlation = np.tile(self.fallback, (len(found.rows()), 1)), None
+        rows[:, self.features] = found.rows()
+        if found.bandwidth.correlation is not None:
+            correlation = np.eye(len(self.fallback))
+            block = np.ix_(self.features, self.features)
+            correlation[block] = found.bandwidth.correlation
+        collinear = self.features[found.collinear]
+        return replace(found.with_rows(rows, correlation), collinear=collinear)
+
+
+def _without_atoms(sample: Sample) -> tuple[Sample, float]:
+    """The rows that lie on no atom, if enough do, and their share."""
+    if sample.n_features == 1 or not any(len(ties.atoms) for ties in sample.ties):
+        return sample, sample.ties[0].share
+    kept = np.ones(len(sample), bool)
+    for x, ties in zip(sample.X.T, sample.ties, strict=True):
+        for atom in ties.atoms:
+            kept &= np.abs(x - atom) > 1e-9 * ties.rest.scale
+    if kept.any():
+        rest = sample.take(kept)
+        varies = all(ties.n_values > 1 for ties in rest.ties)
+        if varies and rest.n_effective >= 10 * sample.n_features:
+            return rest, sample.weights @ kept / sample.total
+    return sample, 1.0
+
+
+def _lift(bandwidth: Bandwidth, floor: Array) -> Bandwidth:
+    """Widen a full matrix until it is no narrower than ``floor`` in any direction."""
+    matrix = bandwidth.matrix(bandwidth.scale)
+    excess, vectors = eigh(np.diag((floor / bandwidth.scale) ** 2), matrix)
+    directions = matrix @ vectors
+    lifted = (directions * np.maximum(excess, 1)) @ directions.T
+    return Bandwidth.from_matrix(lifted, bandwidth.scale)
+
+
+def _remove_ripple(rows: Array, sample: Sample, kernel: Kernel) -> None:
+    """Widen bandwidths a little where the kernel would pass the lattice's frequency."""
+    for h, ties in zip(rows.T, sample.ties, strict=True):
+        if ties.aligned and kernel.name == "tophat":  # flat over an odd number of steps
+            unit = ties.step / (2 * kernel.radius)
+            h[:] = unit * np.maximum(2 * np.rint((h / unit - 1) / 2) + 1, 3)
+        elif ties.aligned:
+            ladder = h[:, None] + ties.step * np.linspace(0, 0.8, 81)
+            ripple = np.abs(kernel.characteristic(2 * np.pi * ladder / ties.step))
+            h[:] = ladder[np.arange(len(h)), np.maximum(ripple, 0.01).argmin(axis=1)]

@@ -1,0 +1,117 @@
+"""From a sample to a bandwidth, by either selector. A kernel of None is a histogram."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._data.sample import Sample
+from .._data.scaling import Bandwidth
+from .._data.support import Support
+from .._typing import Array
+from ..kernels import Kernel
+from . import degenerate, kernel_risk
+from .histogram_risk import select_widths
+from .matrix import select_matrix
+from .multivariate import standardize_features
+from .result import Selection, kernel_factor, normal_reference
+from .univariate import ITERATIONS, Univariate, select_kernel, select_width
+
+METHODS = ("auto", "sheather-jones", "direct", "isj", "silverman", "scott", *ITERATIONS)
+STRUCTURES = ("auto", "diagonal", "full")
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """Selection by one of the plug-in `METHODS`."""
+
+    kernel: Kernel | None
+    method: str = "auto"
+    structure: str = "auto"
+    max_iter: int = 1
+
+    def select(self, sample: Sample, support: Support) -> Selection:
+        """The bandwidth for any sample."""
+        part = degenerate.RegularPart.of(sample, support)
+        if not part.features.size:
+            return part.arbitrary()
+        found = self._run(part.sample, part.support)
+        return part.complete(part.adjust(found, self.kernel, _floor(part, self.kernel)))
+
+    def _univariate(self, feature: Univariate) -> Selection:
+        if self.kernel is None:
+            return select_width(feature, self.method, self.max_iter)
+        return select_kernel(feature, self.method, self.kernel, self.max_iter)
+
+    def _run(self, sample: Sample, support: Support) -> Selection:
+        d, kernel = sample.n_features, self.kernel
+        if d == 1:
+            return self._univariate(Univariate(sample.ties[0], support))
+        if kernel is not None and self.method not in ITERATIONS:
+            data = standardize_features(sample, support, kernel, self.structure)
+            found = select_matrix(data, self.method).scaled(kernel_factor(kernel, d))
+            return replace(found, collinear=data.collinear)
+        # Each feature alone, moved to the rate of d features through the normal reference.
+        scale, n_iter, converged = np.empty(d), 1, True
+        for j, ties in enumerate(sample.ties):
+            found = self._univariate(Univariate(ties, support[[j]]))
+            scale[j] = found.bandwidth.scale[0] / normal_reference(
+                ties.n_effective, 1, kernel
+            )
+            n_iter, converged = max(n_iter, found.n_iter), converged and found.converged
+        scale *= normal_reference(sample.n_effective, d, kernel)
+        return Selection(Bandwidth(scale), n_iter, converged)
+
+
+@dataclass(frozen=True, eq=False)
+class UnbiasedRisk:
+    """Selection among ``candidates`` (M, d), or else on a geometric grid."""
+
+    kernel: Kernel | None
+    structure: str
+    ratio: float
+    candidates: Array | None
+
+    def select(self, sample: Sample, support: Support) -> Selection:
+        """The bandwidth for any sample, with the risk of every candidate."""
+        part, given = degenerate.RegularPart.of(sample, support), self.candidates
+        if not part.features.size:  # nothing varies, so there is nothing to compare
+            tried = part.arbitrary().bandwidth.scale[None] if given is None else given
+            return Selection(
+                Bandwidth(tried[0]), tried=tried, risk=np.zeros(len(tried))
+            )
+        if given is None:
+            found = self._run(part.sample, part.support, None)
+            floor = _floor(part, self.kernel)
+            return part.complete(part.adjust(found, self.kernel, floor))
+        risk = self._run(part.sample, part.support, given[:, part.features]).risk
+        return Selection(Bandwidth(given[np.argmin(risk)]), tried=given, risk=risk)
+
+    def _run(self, sample: Sample, support: Support, given: Array | None) -> Selection:
+        kernel, ratio = self.kernel, self.ratio
+        if kernel is None:
+            return select_widths(sample, support, ratio, given)
+        if sample.n_features == 1:
+            feature = Univariate(sample.ties[0], support)
+            return kernel_risk.select_univariate(feature, kernel, ratio, given)
+        if given is not None:
+            data = standardize_features(sample, support, kernel, "diagonal")
+            return kernel_risk.compare_multivariate(data, kernel, given)
+        data = standardize_features(sample, support, kernel, self.structure)
+        found = kernel_risk.select_multivariate(data, kernel, ratio)
+        return replace(found, collinear=data.collinear)
+
+
+def _floor(part: degenerate.RegularPart, kernel: Kernel | None) -> Array:
+    """The least bandwidth of each feature: it must not resolve the rounding.
+
+    Other features tell apart the rows that are heaped on one feature's values, so a
+    joint method would resolve those heaps too. That feature's own bandwidth does not.
+    """
+    sample = part.sample
+    steps = np.maximum(sample.steps, 4 * np.spacing(np.abs(sample.center)))
+    floor = steps if kernel is None else steps / 2
+    for j, ties in enumerate(sample.ties if sample.n_features > 1 else []):
+        if len(ties.atoms) or ties.n_effective < sample.n_effective / 2:
+            alone = Plugin(kernel).select(sample.select([j]), part.support[[j]])
+            floor[j] = alone.bandwidth.scale[0]
+    return floor

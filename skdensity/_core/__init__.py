@@ -1,0 +1,1 @@
+"""Validation, the encoding of columns, and the public methods of every density."""

@@ -1,0 +1,1 @@
+"""The constrained deep Gaussian process: its prior, sampler and estimators."""

@@ -1,0 +1,207 @@
+"""Classification with a constrained deep Gaussian process prior."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+    validate_data,
+)
+
+from .._core.validation import (
+    atomic,
+    check_rng,
+    check_rows,
+    check_support,
+    check_weights,
+)
+from .._data.sample import Sample
+from .._typing import Array
+from . import defaults
+from .classification import (
+    DrawnChance,
+    TabulatedChance,
+    discriminant_directions,
+    one_against_rest,
+    tally,
+)
+from .input_map_fit import fit_box
+from .parameters import (
+    DeepGPMixin,
+    diagnose,
+    probes,
+    sampling_trouble,
+    thin,
+    unused_rows,
+    warn_untrusted,
+)
+from .posterior import Posterior
+
+
+class DeepGPClassifier(DeepGPMixin, ClassifierMixin, BaseEstimator):
+    """Posterior mean class probabilities under a constrained deep Gaussian process.
+
+    The log odds have the prior that :class:`DeepGPDensity` gives the log density. With
+    more than two classes, each is fitted against the rest and the probabilities are
+    normalised.
+
+    Parameters
+    ----------
+    hidden_layers : tuple of int or "auto", default="auto"
+        Width of each hidden layer. ``"auto"`` is ``(1,)`` for one feature and ``(3,)``
+        for more. A unit of three or more inputs is additive.
+    prior : {"matern", "integrated-brownian", "riemann-liouville"}, default="matern"
+        Family of every process.
+    smoothness : float, default=2.5
+        Regularity of the paths, from 0.1 to 10.
+    derivative_bound : float, default=200.0
+        Bound on the partial derivatives of every layer after the first.
+    bounds : pair, or one pair per feature, default=None
+        Known limits of the features. A query beyond one is treated as lying on it.
+    max_rows : int, default=4096
+        Most distinct rows used, once nearby ones are merged; at least 256. Past it, a
+        class and the rest are each thinned to half as many, with a warning.
+    n_warmup, n_draws : int, default=None
+        Iterations of each chain that tune the sampler, and that follow.
+    n_chains : int, default=None
+        Number of chains.
+    n_steps : int, default=None
+        Leapfrog steps in an iteration.
+    n_jobs : int, default=None
+        Processes that share the groups of chains. It does not change the result.
+    random_state : int, RandomState, Generator or None, default=None
+        Source of randomness.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    diagnostics_ : dict
+        As in :class:`DeepGPDensity`, for the log odds and with no quadrature error.
+        With several classes, those of the class whose chains agree least.
+    hidden_layers_ : tuple of int
+        Width of each hidden layer.
+    n_features_in_ : int
+        Number of features.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Column names, if there are any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from skdensity import DeepGPClassifier
+    >>> X, y = make_moons(200, noise=0.2, random_state=0)
+    >>> DeepGPClassifier(random_state=0).fit(X, y).predict([[0, 1], [1, -0.5]])
+    array([0, 1])
+    """
+
+    @atomic
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Sample the posterior of the log odds.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Whole numbers count as repeats of a row. Any other weights are relative.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        sample, labels = self._check_data(X, y, sample_weight)
+        d, run = sample.n_features, defaults.CLASSIFIER_RUN
+        architecture = self._check_architecture(d, defaults.classifier_widths(d))
+        max_rows, rng = self._check_max_rows(), check_rng(self.random_state)
+        self._box = fit_box(sample, check_support(self, sample))
+        network = architecture.build(d, defaults.LOG_ODDS)
+        points, table = tally(self._box.forward(sample.X)[0], labels, sample.weights)
+
+        self._chances: list[DrawnChance | TabulatedChance] = []
+        reports: list[dict[str, Any]] = []
+        for label in [1] if len(table) == 2 else range(len(table)):
+            used, likelihood, shift = one_against_rest(table, label, max_rows)
+            U = points[used]
+            posterior = Posterior(network, likelihood, network.layers[0].features(U))
+            directions = discriminant_directions(U, likelihood)
+            chains = self._sample_posterior(posterior, directions, run, rng)
+            chance = DrawnChance(network, thin(chains, defaults.KEPT_DRAWS[2]), shift)
+            self._chances.append(
+                TabulatedChance.of(chance, self._box) if d <= 2 else chance
+            )
+            states, at = np.concatenate(chains.draws), probes(U, likelihood.trials)
+            log_odds = np.hstack([f[:, 0] for _, f in network.blocks(states, at)])
+            reports.append(diagnose(chains, log_odds) | {"n_rows": likelihood.size})
+
+        self.hidden_layers_ = architecture.widths
+        self.diagnostics_ = max(reports, key=lambda report: report["r_hat_median"])
+        fewest = min(report["n_rows"] for report in reports)
+        warn_untrusted(
+            sampling_trouble(self.diagnostics_), unused_rows(fewest, table.sum())
+        )
+        return self
+
+    def _check_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Sample, Array]:
+        """Set ``classes_``; return the rows of positive weight and their class numbers."""
+        y = validate_data(self, y=y)
+        X = check_rows(self, X, reset=True)
+        check_consistent_length(X, y)
+        check_classification_targets(y)
+        sample = Sample.weigh(X, check_weights(sample_weight, len(X)))
+        if sample.dropped is not None:
+            y = y[~sample.dropped[0]]
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError(
+                "DeepGPClassifier needs at least two classes with positive weight; got "
+                f"one class, {self.classes_[0]}."
+            )
+        return sample, labels
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """Compute the posterior mean probability of each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The points.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Probabilities, in the order of ``classes_``.
+        """
+        check_is_fitted(self, "diagnostics_")
+        U = self._box.forward(check_rows(self, X, reset=False))[0]
+        chances = np.column_stack([chance(U) for chance in self._chances])
+        if len(self.classes_) == 2:
+            return np.hstack([1 - chances, chances])
+        return chances / chances.sum(axis=1, keepdims=True)
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Predict the most probable class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The points.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels from ``classes_``.
+        """
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]

@@ -1,1 +1,0 @@
-"""The constrained deep Gaussian process: its prior, likelihoods and sampler."""

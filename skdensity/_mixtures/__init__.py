@@ -1,1 +1,0 @@
-"""Fitting finite mixtures, the parametric member of the default stack."""

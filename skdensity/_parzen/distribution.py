@@ -1,0 +1,177 @@
+"""The Parzen estimate: one kernel on each row, folded onto the support."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from .._data.scaling import Bandwidth
+from .._data.support import Support
+from .._distributions.base import Distribution, draw_indices
+from .._numerics.caches import without_caches
+from .._numerics.logs import UNDERFLOW
+from .._sums import blocked
+from .._sums.centers import Centers
+from .._sums.choose import Engine, KernelSum
+from .._sums.cumulative import cumulative, has_fast_cumulative
+from .._sums.folding import folded_log_sum, has_few_images
+from .._typing import Array
+from ..exceptions import UnsupportedError
+from ..kernels import GAUSSIAN
+
+# Beyond this many terms, a few seconds' worth, the cdf comes from draws instead.
+_MAX_CDF_TERMS = 10**8
+
+
+@dataclass(frozen=True, eq=False)
+class KernelMixture(Distribution):
+    """The law of ``support.fold(point + kernel noise)``, for a point drawn by weight."""
+
+    centers: Centers
+    support: Support
+    engine: Engine
+
+    def __getstate__(self) -> dict[str, object]:
+        return without_caches(self)
+
+    @cached_property
+    def total(self) -> KernelSum:
+        """The sum of the kernels, before folding."""
+        return KernelSum(self.centers, self.engine)
+
+    def log_pdf(self, X: Array) -> Array:
+        """Log density, within the engine's tolerance."""
+        out = folded_log_sum(self.total, X, self.support)
+        out -= np.log(self.centers.total) + self.centers.bandwidth.log_volume
+        return out
+
+    def widen(self, factor: float) -> Self:
+        """The same mixture with its bandwidth multiplied."""
+        wider = replace(self.centers, bandwidth=self.centers.bandwidth * factor)
+        return replace(self, centers=wider)
+
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        """Independent draws."""
+        centers = self.centers
+        if centers.weights is None:
+            rows = rng.integers(len(centers), size=n)
+        else:
+            rows = draw_indices(centers.weights, n, rng)
+        X = centers.bandwidth.color(centers.kernel.sample((n, self.n_features), rng))
+        if centers.scales is not None:
+            X *= centers.scales[rows, None]
+        X += centers.points.take(rows, axis=0)
+        return self.support.fold(X)
+
+    def cdf(self, X: Array) -> Array:
+        """Mass at or below each row: in closed form where the kernel has one."""
+        centers, support = self.centers, self.support
+        separable = centers.bandwidth.correlation is None
+        affordable = centers.points.size * len(X) <= _MAX_CDF_TERMS
+        closed_form = has_fast_cumulative(centers) or (separable and affordable)
+        if closed_form and has_few_images(centers, support):
+            return cumulative(centers, X, support) / centers.total
+        return super().cdf(X)
+
+    def ends(self) -> tuple[float, float]:
+        """The ends of the range on which the density is positive."""
+        low, high = self.support.low[0], self.support.high[0]
+        centers, x = self.centers, self.centers.points[:, 0]
+        radius = centers.kernel.radius * centers.bandwidth.scale[0] * centers.row_scales
+        first, last = np.min(x - radius), np.max(x + radius)
+        if self.support.periodic[0] and (first < low or last > high):
+            return low, high
+        return max(low, first), min(high, last)
+
+    def knots(self) -> Array:
+        """Points half a bandwidth apart wherever there is mass, and a kernel's kinks."""
+        kernel, h = self.centers.kernel, self.centers.bandwidth.scale[0]
+        origin, parts = self.centers.origin[0], []
+        for band in self.centers.bands:
+            x, step = band.points[:, 0], band.scale_range[0] * h / 2
+            reach = band.extent(40.0)[0]
+            # One point stands for all those in a cell as wide as a kernel's reach.
+            cells = np.floor(band.whitened[:, 0] / (reach / h))
+            leaders = x[np.flatnonzero(np.diff(cells, prepend=-np.inf))]
+            leaders -= np.fmod(leaders - origin, step)
+            offsets = np.arange(-reach // step - 1, 2 * reach // step + 3) * step
+            parts.append(np.add.outer(leaders, offsets).ravel())
+            if kernel != GAUSSIAN and len(band) <= 4096:
+                radius = min(kernel.radius, 8) * h * band.row_scales
+                parts += [x - radius, x, x + radius]
+        folded = self.support.fold(np.concatenate(parts)[:, None])[:, 0]
+        knots = np.concatenate([folded, self.support.low, self.support.high])
+        return np.unique(knots[np.isfinite(knots)])
+
+    def squared_norm(self) -> float:
+        """Integral of the squared density: a convolution, for Gaussians of one shape."""
+        centers = self.centers
+        alike = centers.bandwidth.correlation is None or not self.support.bounded.any()
+        if centers.kernel != GAUSSIAN or centers.scales is not None or not alike:
+            return super().squared_norm()
+        points = self.support.fold(centers.points)
+        density = np.exp(self.widen(np.sqrt(2)).log_pdf(points))
+        return float(np.average(density, weights=centers.weights))
+
+    def affine_image(self, origin: Array, matrix: Array) -> Self | None:
+        """Law of ``(x - origin) @ matrix``, for Gaussian kernels without bounds."""
+        if self.support.bounded.any() or self.centers.kernel != GAUSSIAN:
+            return None
+        root = self.centers.bandwidth.color(np.eye(self.n_features)) @ matrix
+        centers = replace(
+            self.centers,
+            points=(self.centers.points - origin) @ matrix,
+            bandwidth=Bandwidth.from_matrix(root.T @ root),
+        )
+        return replace(self, centers=centers)
+
+    def _projected(self, features: Array) -> Centers:
+        """The centers on some features alone."""
+        centers = self.centers
+        leading = np.array_equal(features, np.arange(len(features)))
+        separable = centers.bandwidth.correlation is None
+        if not (centers.kernel == GAUSSIAN or separable or leading):
+            raise UnsupportedError(
+                f"With a full bandwidth matrix, the {centers.kernel.name} kernel has a closed "
+                "form for the leading features only, in order. Use the Gaussian kernel or "
+                "one bandwidth per feature, or reorder the columns."
+            )
+        points, bandwidth = centers.points[:, features], centers.bandwidth[features]
+        return replace(centers, points=points, bandwidth=bandwidth)
+
+    def _on(self, features: Array, centers: Centers) -> Distribution:
+        """A mixture on some features, where another engine may be the one that serves."""
+        engine = replace(self.engine, algorithm="auto")
+        return KernelMixture(centers, self.support[features], engine)
+
+    def marginal(self, features: Array) -> Distribution:
+        """The mixture on those features."""
+        return self._on(features, self._projected(features))
+
+    def conditional(self, features: Array, values: Array) -> Distribution:
+        """The mixture with each row weighed by its kernel at the values, and shifted."""
+        centers, free = self.centers, self.others(features)
+        fixed, support = self._projected(features), self.support[features]
+        points, bandwidth = centers.points[:, free], centers.bandwidth[free]
+        if (correlation := centers.bandwidth.correlation) is None:
+            log_weights = blocked.folded_terms(fixed, values[None], support)[0]
+        else:
+            cross = correlation[np.ix_(features, free)]
+            slopes = np.linalg.solve(correlation[np.ix_(features, features)], cross)
+            images = np.vstack(blocked.all_images(fixed, values[None], support))
+            log_weights = blocked.log_terms(fixed, images).ravel()
+            unit = Bandwidth(fixed.bandwidth.scale)
+            shifts = np.vstack([unit.whiten(fixed.points, v) @ slopes for v in images])
+            points = np.tile(points, (len(images), 1)) - shifts * bandwidth.scale
+            residual = correlation[np.ix_(free, free)] - cross.T @ slopes
+            bandwidth = Bandwidth.from_matrix(residual, bandwidth.scale)
+        if np.isneginf(log_weights.max()):
+            raise ValueError(
+                f"Cannot condition on {values.tolist()}: the density there is 0."
+            )
+        kept = np.flatnonzero(log_weights >= log_weights.max() + UNDERFLOW)
+        weights = np.exp(log_weights[kept] - log_weights.max())
+        scales = None if centers.scales is None else centers.scales[kept % len(centers)]
+        rest = Centers(points[kept], centers.kernel, bandwidth, weights, scales)
+        return self._on(free, rest)
