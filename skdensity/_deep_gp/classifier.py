@@ -73,7 +73,7 @@ class DeepGPClassifier(DeepGPMixin, ClassifierMixin, BaseEstimator):
         Leapfrog steps in an iteration.
     n_jobs : int, default=None
         Processes that share the groups of chains. It does not change the result.
-    random_state : int, RandomState, Generator or None, default=None
+    random_state : int, RandomState, Generator or None, default=0
         Source of randomness.
     verbose : bool, default=False
         Whether to show a progress bar.
@@ -81,7 +81,7 @@ class DeepGPClassifier(DeepGPMixin, ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The labels.
+        The labels. One whose rows all have weight 0 has probability 0.
     diagnostics_ : dict
         As in :class:`DeepGPDensity`, for the log odds and with no quadrature error.
         With several classes, those of the class whose chains agree least.
@@ -160,13 +160,14 @@ class DeepGPClassifier(DeepGPMixin, ClassifierMixin, BaseEstimator):
         check_consistent_length(X, y)
         check_classification_targets(y)
         sample = Sample.weigh(X, check_weights(sample_weight, len(X)))
-        if sample.dropped is not None:
-            y = y[~sample.dropped[0]]
         self.classes_, labels = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
+        if sample.dropped is not None:
+            labels = labels[~sample.dropped[0]]
+        self._weighted, labels = np.unique(labels, return_inverse=True)
+        if len(self._weighted) < 2:
             raise ValueError(
                 "DeepGPClassifier needs at least two classes with positive weight; got "
-                f"one class, {self.classes_[0]}."
+                f"one class, {self.classes_[self._weighted[0]]}."
             )
         return sample, labels
 
@@ -186,9 +187,11 @@ class DeepGPClassifier(DeepGPMixin, ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "diagnostics_")
         U = self._box.forward(check_rows(self, X, reset=False))[0]
         chances = np.column_stack([chance(U) for chance in self._chances])
-        if len(self.classes_) == 2:
-            return np.hstack([1 - chances, chances])
-        return chances / chances.sum(axis=1, keepdims=True)
+        if len(self._weighted) == 2:
+            chances = np.hstack([1 - chances, chances])
+        probabilities = np.zeros((len(U), len(self.classes_)))
+        probabilities[:, self._weighted] = chances / chances.sum(axis=1, keepdims=True)
+        return probabilities
 
     def predict(self, X: ArrayLike) -> Array:
         """Predict the most probable class.

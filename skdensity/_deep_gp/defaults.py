@@ -36,20 +36,20 @@ class Units:
 
 # By the number of inputs of the layer, 3 standing for more.
 HIDDEN = {
-    1: Units(Hyperprior((0.06, 0.9), (0.6, 0.7), (0.15, 0.5, 0)), 40, 1.5),
-    2: Units(Hyperprior((0.08, 1.0), (1.0, 0.5), (0.2, 0.4, 0.2)), 12, 1.5),
-    3: Units(Hyperprior((0.04, 1.0), (1.0, 0.5), (0.1, 0.4, 0.15)), 8, 1.5),
+    1: Units(Hyperprior((0.06, 0.9), (0.6, 0.7), (0.15, 0.5, 0)), 39, 1.5),
+    2: Units(Hyperprior((0.08, 1.0), (1.0, 0.5), (0.2, 0.4, 0.2)), 13, 1.5),
+    3: Units(Hyperprior((0.04, 1.0), (1.0, 0.5), (0.1, 0.4, 0.15)), 9, 1.5),
 }
 # The last layer of a density, by the number of features, and of a classifier.
 LOG_DENSITY = {
-    1: Units(Hyperprior((0.8, 1.8), (0.4, 1.0), (0, 3, 25)), 88, 1.25),
-    2: Units(Hyperprior((2.0, 1.3), (0.4, 1.0), (0, 5, 20)), 80, 1.25),
-    3: Units(Hyperprior((2.0, 1.3), (0.4, 1.0), (0, 5, 20)), 48, 1.25),
+    1: Units(Hyperprior((0.8, 1.8), (0.4, 1.0), (0, 3, 25)), 87, 1.25),
+    2: Units(Hyperprior((2.0, 1.3), (0.4, 1.0), (0, 5, 20)), 81, 1.25),
+    3: Units(Hyperprior((2.0, 1.3), (0.4, 1.0), (0, 5, 20)), 49, 1.25),
 }
-LOG_ODDS = Units(Hyperprior((2.0, 1.0), (0.6, 0.7), (2, 10, 3)), 20, 1.25)
+LOG_ODDS = Units(Hyperprior((2.0, 1.0), (0.6, 0.7), (2, 10, 3)), 21, 1.25)
 # Functions per axis of a last layer that is the only one, or that has two inputs.
-_ALONE = {1: 128, 2: 28, 3: 24}
-_JOINT = 16
+_ALONE = {1: 129, 2: 29, 3: 25}
+_JOINT = 17
 _LATER_NODES = {1: 192, 2: 48}
 
 

@@ -32,10 +32,7 @@ def r_hat_and_ess(draws: Array) -> tuple[Array, Array]:
 
 def _normal_scores(draws: Array) -> Array:
     """Replace each draw by the normal quantile of its rank; ties share their mean rank."""
-    columns = draws.reshape(-1, draws.shape[2]).T
-    ranks = [
-        (ordered.searchsorted(column) + ordered.searchsorted(column, "right") + 1) / 2
-        for ordered, column in zip(np.sort(columns), columns, strict=True)
-    ]
-    levels = (np.transpose(ranks) - 0.375) / (columns.shape[1] + 0.25)
-    return ndtri(levels).reshape(draws.shape)
+    from scipy.stats import rankdata  # slow to import
+
+    ranks = rankdata(draws.reshape(-1, draws.shape[2]), axis=0)
+    return ndtri((ranks - 0.375) / (len(ranks) + 0.25)).reshape(draws.shape)

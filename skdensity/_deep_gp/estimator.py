@@ -73,7 +73,7 @@ class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
     n_jobs : int, default=None
         Processes that share the groups of chains. The default number of chains is one
         group. It does not change the result.
-    random_state : int, RandomState, Generator or None, default=None
+    random_state : int, RandomState, Generator or None, default=0
         Source of randomness.
     verbose : bool, default=False
         Whether to show a progress bar.

@@ -1,6 +1,12 @@
 """Hamiltonian Monte Carlo that bounces off constraints. It knows no model.
 
-The chains are the rows of one array, and advance together.
+The chains are the rows of one array, and advance together. They exchange nothing, so
+their agreement is evidence of convergence.
+
+References
+----------
+Neal, "MCMC using Hamiltonian dynamics".
+Afshar and Domke, "Reflection, refraction, and Hamiltonian Monte Carlo".
 """
 
 from collections.abc import Callable
@@ -11,15 +17,17 @@ import numpy as np
 
 from .._typing import Array
 
+# The mean acceptance probability that warm-up aims at; tuned on Marron-Wand densities.
 _ACCEPTANCE = 0.75
+# Derived: a quarter of the step at which leapfrog is unstable on a standard normal law.
 _MAX_STEP = 0.5
+# The error in energy that counts as a divergence, as in Stan.
 _DIVERGENCE = 1000.0
-# Shares of the warm-up: tempering ends, the mass is updated, laggards are replaced.
+# Fractions of the warm-up at which held coordinates are released, tempering ends, and
+# the mass is updated; tuned on the claw and the ridge.
+_HELD = 0.4
 _TEMPERED = 0.3
 _MASS_UPDATES = (0.08, 0.16, 0.25, 0.35, 0.5, 0.65, 0.8)
-_RESAMPLINGS = (0.5, 0.65, 0.8)
-# How far a chain may trail the best, in sd of the log density of a normal law.
-_LAG = 1.2
 
 
 class Target(Protocol):
@@ -40,6 +48,24 @@ class Run:
     n_warmup: int
     n_draws: int
     n_steps: int
+
+
+class Start(NamedTuple):
+    """How chains begin.
+
+    Attributes
+    ----------
+    states : ndarray of shape (chains, size)
+        Feasible states.
+    heat : float
+        The power of the likelihood at the first iteration; warm-up raises it to 1.
+    held : ndarray of shape (size,) or False
+        The coordinates that stay where they are while the others first adapt to them.
+    """
+
+    states: Array
+    heat: float = 1.0
+    held: Array | bool = False
 
 
 class Chains(NamedTuple):
@@ -103,40 +129,28 @@ def _transition(
     return _Move(end, probability, diverged)
 
 
-def _survivors(log_density: Array, size: int, rng: np.random.Generator) -> Array:
-    """Keep each chain, or name a better one if it is stuck far below the best."""
-    good = np.flatnonzero(log_density >= log_density.max() - _LAG * np.sqrt(size / 2))
-    chains = rng.choice(good, len(log_density))
-    chains[good] = good
-    return chains
-
-
 def _warm_up(
     target: Target,
-    states: Array,
+    start: Start,
     run: Run,
-    first_heat: float,
     rng: np.random.Generator,
     tick: Callable[[], object],
 ) -> tuple[_Point, Array, Array]:
     """Bring the likelihood in by degrees, and tune each chain's step and mass."""
+    states = start.states
     updates = {int(share * run.n_warmup) for share in _MASS_UPDATES}
-    resamplings = {int(share * run.n_warmup) for share in _RESAMPLINGS}
     step, scale = np.full(len(states), 0.02), np.ones(states.shape)
-    curvature, level, age = np.ones(states.shape), np.zeros(len(states)), 0
+    curvature, age = np.ones(states.shape), 0
     for iteration in range(run.n_warmup):
-        heat = first_heat ** max(0.0, 1 - iteration / (_TEMPERED * run.n_warmup))
+        heat = start.heat ** max(0.0, 1 - iteration / (_TEMPERED * run.n_warmup))
         point = _Point(states, *target.evaluate(states, heat))
-        move = _transition(target, heat, point, step, scale, run.n_steps, rng)
+        free = np.where(start.held & (iteration < _HELD * run.n_warmup), 0, scale)
+        move = _transition(target, heat, point, step, free, run.n_steps, rng)
         states, age = move.point.states, age + 1
         step *= np.exp(1.5 * (move.probability - _ACCEPTANCE) / np.sqrt(age + 1))
         step = np.minimum(step, _MAX_STEP)
         # The mean squared gradient estimates the diagonal of the Hessian.
         curvature += 0.08 * (move.point.gradient**2 - curvature)
-        level += (move.point.log_density - level) / age
-        if iteration in resamplings:
-            kept = _survivors(level, states.shape[1], rng)
-            states, step, curvature = states[kept], step[kept], curvature[kept]
         if iteration in updates:
             scale, age = np.maximum(curvature, 1) ** -0.5, 0
             step = np.maximum(step, 0.03)
@@ -146,17 +160,17 @@ def _warm_up(
 
 def sample_chains(
     target: Target,
-    states: Array,
+    start: Start,
     run: Run,
-    first_heat: float,
     rng: np.random.Generator,
     tick: Callable[[], object] = lambda: None,
 ) -> Chains:
-    """Run one chain from each row of feasible ``states``; ``tick`` after each iteration."""
+    """Run one chain from each starting state; ``tick`` after each iteration."""
+    states = start.states
     draws = np.empty((len(states), run.n_draws, states.shape[1]), states.dtype)
     acceptance, divergences = np.zeros(len(states)), np.zeros(len(states), int)
     with np.errstate(all="ignore"):  # a trajectory that overflows is refused
-        point, step, scale = _warm_up(target, states, run, first_heat, rng, tick)
+        point, step, scale = _warm_up(target, start, run, rng, tick)
         for iteration in range(run.n_draws):
             move = _transition(target, 1.0, point, step, scale, run.n_steps, rng)
             point = move.point

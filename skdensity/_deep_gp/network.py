@@ -107,6 +107,12 @@ class Network:
         """Length of a state."""
         return self.slices[-1].stop + 2 * len(self._lengths)
 
+    @property
+    def hidden(self) -> Array:
+        """Whether each coordinate of a state belongs to a hidden layer."""
+        in_coefficients = np.arange(self.slices[-1].stop) < self.slices[-1].start
+        return np.concatenate([in_coefficients, *[in_coefficients[self._starts]] * 2])
+
     def coefficients(self, states: Array) -> tuple[Array, Pullback]:
         """The coefficients of all layers, and the pullback of a gradient in them."""
         s, n_terms = self._scales, self.slices[-1].stop

@@ -17,6 +17,10 @@ from .processes import FAMILIES
 
 MAX_FEATURES = 100
 _MAX_WIDTH = 64
+_MAX_LAYERS = 16
+#: The longest run that is accepted, and the most draws of all its chains together.
+_LONGEST = Run(n_chains=1000, n_warmup=100_000, n_draws=100_000, n_steps=10_000)
+MAX_DRAWS = 10**6
 _MIN_ROWS = 256
 _N_PROBES = 20
 # Chains that disagree this much at most of the probes give no reliable mean.
@@ -41,7 +45,7 @@ class DeepGPMixin:
         n_chains: int | None = None,
         n_steps: int | None = None,
         n_jobs: int | None = None,
-        random_state: RandomState = None,
+        random_state: RandomState = 0,
         verbose: bool = False,
     ):
         self.hidden_layers = hidden_layers
@@ -74,6 +78,7 @@ class DeepGPMixin:
                 'hidden_layers must be "auto" or a tuple of widths, such as (3,) or (); '
                 f"got {layers!r}."
             )
+        check_count("The number of hidden_layers", len(layers), 0, _MAX_LAYERS)
         name = "Each width in hidden_layers"
         widths = tuple(check_count(name, width, 1, _MAX_WIDTH) for width in layers)
         family = check_option("prior", self.prior, FAMILIES)
@@ -93,9 +98,13 @@ class DeepGPMixin:
         lengths = {}
         for name, value in vars(default).items():
             given = getattr(self, name)
-            low = 0 if name == "n_warmup" else 1
-            lengths[name] = value if given is None else check_count(name, given, low)
-        return Run(**lengths)
+            limits = 0 if name == "n_warmup" else 1, getattr(_LONGEST, name)
+            lengths[name] = check_count(
+                name, value if given is None else given, *limits
+            )
+        run = Run(**lengths)
+        check_count("n_chains times n_draws", run.n_chains * run.n_draws, 1, MAX_DRAWS)
+        return run
 
     def _sample_posterior(
         self,

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from .._numerics.chunks import chunks
 from .._typing import Array
-from .hmc import Chains, Run, sample_chains
+from .hmc import Chains, Run, Start, sample_chains
 from .likelihoods import Likelihood, PointCounts
 from .network import Network, Pass
 
-# Warm-up starts as if there were this many rows.
+# Warm-up starts as if there were this many rows; tuned on Marron-Wand densities.
 _FIRST_ROWS = 1000
 # The last layer starts rough, in prior sd: chains shed detail more easily than they
-# find it.
+# find it. Tuned on the claw and the comb.
 _FIRST_LOG_LENGTH = -1.5
 
 
@@ -86,25 +86,32 @@ def sample_posterior(
     n_jobs: int | None = None,
     verbose: bool = False,
 ) -> Chains:
-    """Run the chains in groups of a fixed size, so that `n_jobs` changes no draw."""
-    groups = [states[rows] for rows in chunks(len(states), 1, group_size)]
-    first_heat = min(1.0, _FIRST_ROWS / max(posterior.likelihood.size, 1))
-    jobs = [
-        (posterior, group, run, first_heat, np.random.default_rng(seed))
-        for group, seed in zip(
-            groups, rng.integers(2**63, size=len(groups)), strict=True
-        )
+    """Run the chains in groups of a fixed size, so that `n_jobs` changes no draw.
+
+    The hidden layers are held at first. Given them the likelihood is log-concave, so the
+    last layer finds the detail of the data before the warp can drift away from it.
+    """
+    heat = min(1.0, _FIRST_ROWS / max(posterior.likelihood.size, 1))
+    starts = [
+        Start(states[rows], heat, posterior.network.hidden)
+        for rows in chunks(len(states), 1, group_size)
     ]
-    length = run.n_warmup + run.n_draws
+    seeds = rng.integers(2**63, size=len(starts))
+    jobs = [
+        (posterior, start, run, np.random.default_rng(seed))
+        for start, seed in zip(starts, seeds, strict=True)
+    ]
+    length, n_workers = run.n_warmup + run.n_draws, effective_n_jobs(n_jobs)
     with tqdm(total=length * len(jobs), desc="Sampling", disable=not verbose) as bar:
-        if len(jobs) == 1 or effective_n_jobs(n_jobs) == 1:
+        if len(jobs) == 1 or n_workers == 1:
             results = [sample_chains(*job, bar.update) for job in jobs]
         else:
             results = []
-            parallel = Parallel(n_jobs, return_as="generator")
-            for result in parallel(delayed(sample_chains)(*job) for job in jobs):
-                results.append(result)
-                bar.update(length)
+            # In rounds, because not every backend can yield results as they come.
+            with Parallel(n_jobs) as parallel:
+                for batch in chunks(len(jobs), 1, n_workers):
+                    results += parallel(delayed(sample_chains)(*j) for j in jobs[batch])
+                    bar.update(length * len(jobs[batch]))
     return Chains(*map(np.concatenate, zip(*results, strict=True)))
 
 

@@ -1,4 +1,11 @@
-"""The three Gaussian process families, each as a finite sum of basis functions."""
+"""The three Gaussian process families, each as a finite sum of basis functions.
+
+References
+----------
+Rasmussen and Williams, "Gaussian Processes for Machine Learning", chapter 4.
+van der Vaart and van Zanten, "Rates of contraction of posterior distributions based on
+Gaussian process priors".
+"""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -49,17 +56,23 @@ def expand(
 
 
 def matern(nu: float, nodes: list[Array], n_functions: int, reach: float) -> Expansion:
-    """Sines that vanish at ``±reach``, weighted by the Matérn spectral density."""
-    d = len(nodes)
-    omega = np.pi * np.arange(1, n_functions + 1) / (2 * reach)
-    sines = [np.sin(np.outer(omega, u + reach)) / np.sqrt(reach) for u in nodes]
-    terms = _low_terms(d, n_functions)
+    """The Fourier series of the Matérn process of period ``2 * reach``.
+
+    With an odd number of functions each sine has its cosine, so the sum is stationary.
+    Its covariance is the sum of the Matérn covariance over shifts by whole periods.
+    """
+    d, k = len(nodes), np.arange(n_functions)[:, None]
+    harmonic = (k + 1) // 2
+    omega = np.pi * harmonic / reach
+    norm = np.sqrt(reach * np.where(k, 1, 2))
+    waves = [np.cos(omega * u - np.pi / 2 * (k % 2)) / norm for u in nodes]
+    terms = _low_terms(d, harmonic[:, 0])
     log_constant = d / 2 * np.log(4 * np.pi) + gammaln(nu + d / 2) - gammaln(nu)
     return Expansion(
-        sines,
+        waves,
         terms,
         log_sd=np.full(terms.shape[1], log_constant / 2),
-        omega2=(omega[terms] ** 2).sum(axis=0),
+        omega2=(omega[terms, 0] ** 2).sum(axis=0),
         decay=nu,
         power=nu / 2 + d / 4,
     )
@@ -74,7 +87,7 @@ def riemann_liouville(alpha: float, nodes: list[Array], n_functions: int) -> Exp
         signs = np.where(vectors[:, -1:] < 0, -1, 1)
         functions.append(signs * vectors * np.sqrt(len(u)))
         log_sds.append(np.log(np.maximum(values, 1e-16 * values[0]) / len(u)) / 2)
-    terms = _low_terms(len(nodes), n_functions)
+    terms = _low_terms(len(nodes), np.arange(n_functions))
     log_sd = reduce(np.add.outer, log_sds)[tuple(terms)]
     return Expansion(functions, terms, log_sd, np.zeros_like(log_sd))
 
@@ -95,7 +108,9 @@ def riemann_liouville_covariance(alpha: float, u: Array) -> Array:
     return integral / np.exp(2 * gammaln(a + 1)) + powers @ powers.T
 
 
-def _low_terms(n_axes: int, n_functions: int) -> Array:
+def _low_terms(n_axes: int, frequencies: Array) -> Array:
     """Indices of the products of functions, without the corner of high frequencies."""
-    terms = np.indices((n_functions,) * n_axes).reshape(n_axes, -1)
-    return terms[:, (terms**2).sum(axis=0) < n_functions**2]
+    terms = np.indices((len(frequencies),) * n_axes).reshape(n_axes, -1)
+    return terms[
+        :, (frequencies[terms] ** 2).sum(axis=0) < (frequencies[-1] + 0.5) ** 2
+    ]

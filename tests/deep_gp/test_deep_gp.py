@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 import warnings
 
 import numpy as np
@@ -6,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
@@ -331,12 +334,35 @@ def test_invariances(d, rounded):
         assert_allclose(scores, expected, atol=1e-4)
 
 
-def test_n_jobs_changes_nothing_and_verbose_shows_progress(capsys):
-    run = TINY | {"n_chains": 14}
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        one, two = fit(Z, run=run, verbose=True), fit(Z, run=run, n_jobs=2)
-    assert "Sampling" in capsys.readouterr().err
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing", "threading"])
+def test_n_jobs_changes_nothing_and_verbose_shows_progress(backend, capsys):
+    run = TINY | {"n_chains": 20}
+    with warnings.catch_warnings(action="ignore"), parallel_config(backend):
+        one, two = fit(Z, run=run), fit(Z, run=run, n_jobs=2, verbose=True)
+    assert "33/33" in capsys.readouterr().err
     assert_array_equal(at(one, *Z), at(two, *Z))
+
+
+def test_an_unseeded_fit_is_repeatable():
+    first, second = (DeepGPDensity(**TINY).fit(Z[:, None]) for _ in range(2))
+    assert_array_equal(at(first, *Z), at(second, *Z))
+
+
+@pytest.mark.parametrize(
+    "params",
+    [{name: 10**12} for name in TINY]
+    + [{"hidden_layers": (1,) * 1000}, {"n_chains": 1000, "n_draws": 100_000}],
+)
+def test_endless_runs_are_refused_with_the_limit(params):
+    with pytest.raises(ValueError, match=rf"{next(iter(params))}.*at most \d"):
+        fit(Z, **params)
+
+
+def test_importing_does_not_look_for_notebook_widgets():
+    code = "import sys, skdensity as s; s.DeepGPDensity; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "skdensity._deep_gp.posterior" in modules
+    assert "tqdm.autonotebook" not in modules
 
 
 @pytest.mark.parametrize(

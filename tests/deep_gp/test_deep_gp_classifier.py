@@ -76,3 +76,14 @@ def test_several_named_classes():
 def test_one_class_is_refused():
     with pytest.raises(ValueError, match="two classes"):
         DeepGPClassifier().fit([[0.0], [1.0]], [0, 1], sample_weight=[1, 0])
+
+
+@pytest.mark.parametrize("absent", [0, 1, 2])
+def test_a_class_without_weight_stays_with_probability_zero(absent):
+    X, y = load_iris(return_X_y=True)
+    X, kept = X[:, 2:3], y != absent
+    model = DeepGPClassifier(**SHORT).fit(X, y, sample_weight=kept * 1.0)
+    without = DeepGPClassifier(**SHORT).fit(X[kept], y[kept])
+    assert model.classes_.tolist() == [0, 1, 2]
+    expected = np.insert(without.predict_proba(X), absent, 0, axis=1)
+    assert_allclose(model.predict_proba(X), expected)

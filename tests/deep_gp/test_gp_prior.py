@@ -34,8 +34,19 @@ def network(d, widths, family="matern", bound=200.0):
 @pytest.mark.parametrize("n_axes", [1, 2])
 def test_matern_covariance(nu, n_axes):
     nodes = [np.linspace(-1, 1, 7)] * n_axes
-    ours = covariance(expand("matern", nu, nodes, 100, 3.0), 0.6)
+    ours = covariance(expand("matern", nu, nodes, 101, 3.0), 0.6)
     assert_allclose(ours, Matern(0.6, nu=nu)(grid_points(nodes)), atol=2e-3)
+
+
+@pytest.mark.parametrize("n_axes", [1, 2])
+@pytest.mark.parametrize("prior", [defaults.HIDDEN, defaults.LOG_DENSITY])
+def test_the_default_matern_prior_is_stationary(prior, n_axes):
+    units, nodes = prior[n_axes], [np.linspace(-1, 1, 9)] * n_axes
+    process = expand("matern", 2.5, nodes, units.n_functions, units.reach)
+    ours = covariance(process, units.hyperprior.length[0])
+    assert_allclose(ours.diagonal(), 1, atol=0.15)
+    assert np.ptp(ours.diagonal()) < 1e-12
+    assert np.ptp(ours.diagonal(9 ** (n_axes - 1))) < 1e-12
 
 
 def test_integrated_brownian_covariance():

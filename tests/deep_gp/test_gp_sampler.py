@@ -3,9 +3,10 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import signal, stats
 
+from skdensity import DeepGPDensity, datasets
 from skdensity._deep_gp import defaults
 from skdensity._deep_gp.diagnostics import r_hat_and_ess
-from skdensity._deep_gp.hmc import Run, sample_chains
+from skdensity._deep_gp.hmc import Run, Start, sample_chains
 from skdensity._deep_gp.likelihoods import PointCounts
 from skdensity._deep_gp.posterior import Posterior, starting_states
 
@@ -25,11 +26,26 @@ class TruncatedNormal:
 
 def test_sampler_matches_a_truncated_normal():
     rng, start = np.random.default_rng(0), np.tile([1.0, 0.0], (40, 1))
-    chains = sample_chains(TruncatedNormal(), start, Run(40, 60, 200, 8), 1.0, rng)
+    chains = sample_chains(TruncatedNormal(), Start(start), Run(40, 60, 200, 8), rng)
     first, second = chains.draws.reshape(-1, 2).T
     assert first.min() >= 0.5
     assert stats.kstest(first, stats.truncnorm(0.5, np.inf).cdf).statistic < 0.03
     assert stats.kstest(second, stats.norm(0, 0.1).cdf).statistic < 0.03
+
+
+def test_a_chain_owes_nothing_to_the_others():
+    def first_chain(other):
+        start, rng = Start(np.array([[1.0, 0.0], other])), np.random.default_rng(0)
+        return sample_chains(TruncatedNormal(), start, Run(2, 20, 5, 4), rng).draws[0]
+
+    assert_allclose(first_chain([0.6, 0.0]), first_chain([1e4, 1e3]), rtol=0)
+
+
+@pytest.mark.parametrize("truth", [datasets.marron_wand(10), datasets.ridge()])
+def test_chains_agree_on_the_claw_and_the_ridge(truth):
+    report = DeepGPDensity().fit(truth.sample(1000, random_state=1)).diagnostics_
+    assert report["r_hat_median"] < 1.06
+    assert report["ess"] > 80
 
 
 def test_with_no_data_the_sampler_matches_rejection_sampling():
@@ -44,7 +60,7 @@ def test_with_no_data_the_sampler_matches_rejection_sampling():
     prior = Posterior(net, PointCounts(nothing, nothing, 0.0), net.origin)
     start = starting_states(net, np.eye(1), 48, rng)
     draws = np.concatenate(
-        sample_chains(prior, start, Run(48, 50, 120, 16), 1, rng).draws
+        sample_chains(prior, Start(start), Run(48, 50, 120, 16), rng).draws
     )
     assert net.feasible(draws).all()
     # The constraints move the amplitudes and the trends well away from N(0, 1).
