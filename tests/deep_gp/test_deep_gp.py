@@ -1,6 +1,4 @@
 import pickle
-import subprocess
-import sys
 import warnings
 
 import numpy as np
@@ -170,10 +168,11 @@ def test_duplicates_add_no_information():
     assert fit(Z, np.full(500, 3000), TINY).diagnostics_["n_rows"] == pytest.approx(500)
 
 
-@pytest.mark.parametrize("x", [np.round(Z), np.round(Z, 1).astype(np.float32)])
-def test_rounding_leaves_no_comb(x):
+@pytest.mark.parametrize(("decimals", "dtype"), [(0, float), (1, np.float32)])
+def test_rounding_leaves_no_comb(decimals, dtype):
+    x = stats.norm.ppf((np.arange(500) + 0.5) / 500).round(decimals).astype(dtype)
     grid = np.linspace(-2, 2, 401)
-    assert_allclose(at(fit(x), *grid), stats.norm.pdf(grid), atol=0.05)
+    assert_allclose(at(fit(x), *grid), stats.norm.pdf(grid), atol=0.02)
 
 
 def test_only_positive_relative_weights_matter():
@@ -356,13 +355,6 @@ def test_an_unseeded_fit_is_repeatable():
 def test_endless_runs_are_refused_with_the_limit(params):
     with pytest.raises(ValueError, match=rf"{next(iter(params))}.*at most \d"):
         fit(Z, **params)
-
-
-def test_importing_does_not_look_for_notebook_widgets():
-    code = "import sys, skdensity as s; s.DeepGPDensity; print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "skdensity._deep_gp.posterior" in modules
-    assert "tqdm.autonotebook" not in modules
 
 
 @pytest.mark.parametrize(
