@@ -1,20 +1,77 @@
-"""What every density estimator shares."""
+"""What to subclass for a density estimator of your own.
 
-from typing import Any, Self
+Write ``_fit`` in a subclass of `BaseDensity`, and have it return a `Distribution` with
+``log_pdf`` and ``sample``. :func:`skdensity.testing.check_density` checks the result.
+"""
+
+import copy
+from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ._core.methods import DistributionMethods
-from ._core.validation import atomic, check_number, check_rows, check_weights
-from ._data.sample import Sample
+from ._core.reading import read_queries, read_table, record_columns, settle
+from ._core.schema import Schema
+from ._core.validation import atomic, warn
+from ._data.fallback import Fallback
+from ._data.table import Table
 from ._distributions.base import Distribution
+from ._distributions.mixed import Mixed
+from ._distributions.strata import combine_strata, stratify
+from ._distributions.truncated import truncate
 from ._typing import Array
+
+__all__ = ["BaseDensity", "Distribution"]
 
 
 class BaseDensity(DistributionMethods, DensityMixin, BaseEstimator):
-    """An estimator whose ``fit`` builds ``distribution_``, to which all else delegates."""
+    """A density estimator, given a method that fits a `Distribution` to plain arrays.
+
+    A subclass defines ``_fit(X, weights)``. ``X`` is a finite float64 array of shape
+    (n, d). ``weights`` has shape (n,), and counts rows: repeats as they were given, or
+    relative weights scaled so that their sum is the effective number of rows. Columns of
+    labels never reach ``_fit``: it is called once for each common combination of them.
+
+    If the subclass has the parameters ``feature_kinds`` or ``bounds``, they work as for
+    the library's estimators. Without the first, every number is continuous.
+
+    Attributes
+    ----------
+    distribution_ : Distribution
+        The fitted law, to which every other method delegates.
+    feature_kinds_ : list of str
+        The kind of each feature.
+    n_features_in_ : int
+        Number of features seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Column names seen in `fit`, if there were any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skdensity.base import BaseDensity, Distribution
+    >>> class Box(Distribution):
+    ...     def __init__(self, low, high):
+    ...         self.low, self.high = low, high
+    ...
+    ...     def log_pdf(self, X):
+    ...         inside = ((self.low <= X) & (X <= self.high)).all(axis=1)
+    ...         return np.where(inside, -np.log(self.high - self.low).sum(), -np.inf)
+    ...
+    ...     def sample(self, n, rng):
+    ...         return rng.uniform(self.low, self.high, (n, len(self.low)))
+    >>> class BoxDensity(BaseDensity):
+    ...     def _fit(self, X, weights):
+    ...         return Box(X.min(axis=0), X.max(axis=0))
+    >>> BoxDensity().fit([[0.0], [1.0], [4.0]]).cdf([[3.0]]).round(4)
+    array([0.75])
+    """
+
+    #: Whether ``fit`` takes incomplete rows.
+    _fits_missing: ClassVar[bool] = False
 
     @atomic
     def fit(
@@ -24,8 +81,8 @@ class BaseDensity(DistributionMethods, DensityMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The training rows.
+        X : array-like or data frame of shape (n_samples, n_features)
+            The training rows: numbers, times or labels.
         y : None
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -36,61 +93,90 @@ class BaseDensity(DistributionMethods, DensityMixin, BaseEstimator):
         self
             The fitted estimator.
         """
-        rows = check_rows(self, X, reset=True)
-        weights = check_weights(sample_weight, len(rows))
-        self._sample = self._receive(X, rows, weights) or Sample.weigh(rows, weights)
-        self.distribution_ = self._fit(self._sample)
+        self._fit_table(*self._read(X, sample_weight))
+        for warning in self._warnings:
+            warn(warning)
         return self
 
-    def _receive(self, X: Any, rows: Array, weights: Array | None) -> Sample | None:
-        """Take what the previous step of a pipeline sent with X, and its sample if any."""
-        return None
-
-    def _fit(self, sample: Sample) -> Distribution:
-        """Check the parameters, set the fitted attributes and return the distribution."""
+    def _fit(self, X: Array, weights: Array) -> Distribution:
+        """Fit continuous columns: the one method that a subclass must define."""
         raise NotImplementedError
+
+    # The steps of a fit, outermost first. The library's estimators override some of them.
+
+    def _read(self, X: Any, sample_weight: Any) -> tuple[Schema, Table]:
+        kinds = getattr(self, "feature_kinds", "auto")
+        return read_table(
+            self, X, sample_weight, kinds, allow_missing=self._fits_missing
+        )
+
+    def _fit_table(self, schema: Schema, table: Table) -> None:
+        """Fit encoded rows. Warnings go to ``_warnings``, for the caller to issue."""
+        record_columns(self, schema)
+        self._warnings: list[Warning] = []
+        bounds, periodic = (
+            getattr(self, "bounds", None),
+            getattr(self, "periodic", False),
+        )
+        table = settle(table, schema, self._requested_kinds(table), bounds, periodic)
+        self.feature_kinds_ = [kind.name for kind in table.kinds]
+        self._remember(table)
+        self.distribution_ = self._fit_columns(table)
+
+    def _requested_kinds(self, table: Table) -> list[str]:
+        kinds = self._schema.requested_kinds(getattr(self, "feature_kinds", "auto"))
+        if self._numbers_are_continuous(table):
+            return self._schema.continuous_numbers(kinds)
+        return kinds
+
+    def _numbers_are_continuous(self, table: Table) -> bool:
+        """Whether "auto" leaves every column of numbers continuous."""
+        return not (table.settled or hasattr(self, "feature_kinds"))
+
+    def _remember(self, table: Table) -> None:
+        """Keep what `score` needs of the training rows."""
+        self._fallback = Fallback.of(table)
+
+    def _fit_columns(self, table: Table) -> Distribution:
+        """The law of columns of any kind."""
+        if table.is_continuous:
+            return self._fit_continuous(table)
+        return Mixed(self._fit_levels(table), table.layout, table.support)
+
+    def _fit_levels(self, table: Table) -> Distribution:
+        """The law of the states and coordinates of ``table.layout``.
+
+        Each stratum is fitted by a copy, but for the heaviest, whose attributes stay.
+        """
+        strata = stratify(table)
+
+        def fit(part: Table) -> Distribution:
+            fitter = self if part is strata[-1].table else copy.copy(self)
+            return fitter._fit_continuous(part)
+
+        return combine_strata(table, strata, fit)
+
+    def _fit_continuous(self, table: Table) -> Distribution:
+        """The law of continuous columns."""
+        law = self._fit(table.sample.X, table.sample.weights)
+        if not isinstance(law, Distribution):
+            raise TypeError(
+                f"_fit must return a skdensity.base.Distribution; got {law!r}."
+            )
+        return truncate(law, table.support)
 
     def _fitted(self) -> Distribution:
         if "distribution_" not in vars(self):
             check_is_fitted(self, "distribution_")
         return self.distribution_
 
-    def _check_queries(self, X: ArrayLike) -> Array:
-        return check_rows(self, X, reset=False)
+    def _check_queries(self, X: ArrayLike, finite: bool = True) -> Array:
+        return read_queries(self, X, finite=finite)
 
     def _finite_scores(self, X: Array, log_density: Array) -> Array:
-        return self._sample.fill_empty(X, log_density)
+        return self._fallback.fill(X, log_density)
 
-
-class IntervalMixin:
-    """Pointwise intervals, for a density whose distribution has ``interval``."""
-
-    _fitted: Any
-    _check_queries: Any
-
-    def density_interval(
-        self, X: ArrayLike, level: float = 0.95
-    ) -> tuple[Array, Array]:
-        """Compute a pointwise interval for the true density.
-
-        It is a confidence interval corrected for smoothing bias for the histogram and
-        Parzen estimators, and a credible interval for the deep Gaussian process.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The points.
-        level : float, default=0.95
-            Probability that the interval holds the density at one point.
-
-        Returns
-        -------
-        lower, upper : ndarray of shape (n_samples,)
-            The ends of the interval, as densities; never negative.
-        """
-        self._fitted()
-        level = check_number("level", level, 0, 1, strict=True)
-        return self._interval(self._check_queries(X), level)
-
-    def _interval(self, X: Array, level: float) -> tuple[Array, Array]:
-        raise NotImplementedError
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._fits_missing
+        return tags

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from ._core.methods import FrozenDensity
+from ._core.frozen import FrozenDensity
 from ._core.validation import check_count, check_number
 from ._distributions.known import ScipyLaw
 from ._distributions.mixture import Mixture

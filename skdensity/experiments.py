@@ -20,7 +20,7 @@ from sklearn.utils.validation import check_memory
 from tqdm.auto import tqdm
 
 from . import metrics as _metrics
-from ._core.methods import FrozenDensity
+from ._core.frozen import FrozenDensity
 from ._core.validation import check_count, check_option, check_rng, warn
 from ._meta.foreign import check_normalized, seeded_clone
 from ._typing import Array, RandomState
@@ -133,9 +133,10 @@ def compare(
     )
     if len(failed := np.flatnonzero(table["error"] != "")):
         warn(
-            f"{len(failed)} of {len(keys)} fits failed; see the column 'error'. The "
-            f"first, {keys[failed[0]]}, raised {table['error'][failed[0]]}",
-            FitFailedWarning,
+            FitFailedWarning(
+                f"{len(failed)} of {len(keys)} fits failed; see the column 'error'. The "
+                f"first, {keys[failed[0]]}, raised {table['error'][failed[0]]}"
+            )
         )
     return table
 

@@ -5,45 +5,50 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from .._core.containers import as_container, library_of
+from .._core.reading import (
+    check_values,
+    read_queries,
+    read_table,
+    record_columns,
+    settle,
+)
+from .._core.schema import Schema
 from .._core.validation import (
     atomic,
     check_count,
     check_number,
     check_option,
-    check_rows,
-    check_support,
     check_weights,
-    column_labels,
     warn,
-    warn_degenerate,
 )
-from .._data.sample import Sample
+from .._data.findings import Findings
+from .._data.scaling import Bandwidth
 from .._data.support import Support
+from .._data.table import Table
 from .._typing import Array
-from ..exceptions import UnusedSelectionWarning
+from ..exceptions import DegenerateDataWarning
 from ..kernels import KERNELS, Kernel
 from . import handoff
 from .dispatch import METHODS, STRUCTURES, Plugin, UnbiasedRisk
 from .result import Selection
 
-_REMEDIES = {
-    "a single value": "A constant column gets an arbitrary bandwidth.",
-    "two values": "Two values get a bandwidth of half their distance or more.",
-    "an atom": "An atom is left out of the selection, then smoothed like the other rows.",
-    "collinear": "Collinear columns get a diagonal bandwidth.",
-}
-
 
 class _Identity(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Lets ``set_output`` build its container before a subclass tags it."""
 
-    def transform(self, X: ArrayLike) -> Any:
-        check_is_fitted(self)
-        return check_rows(self, X, reset=False)
+    _schema: Schema
+
+    def transform(self, X: ArrayLike, rows: Array) -> Any:
+        if self._schema.is_numeric:
+            return rows
+        if library_of(X) == "pyarrow":  # whose tables can carry no tag
+            return self._schema.decode(rows, as_frame=False)
+        return copy.copy(as_container(X))
 
 
 class BaseSelector(_Identity):
@@ -53,6 +58,7 @@ class BaseSelector(_Identity):
     structure: str
     bounds: Any
     periodic: Any
+    feature_kinds: Any
 
     def fit(
         self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
@@ -77,13 +83,16 @@ class BaseSelector(_Identity):
         return self
 
     @atomic
-    def _fit_rows(self, X: ArrayLike, sample_weight: ArrayLike | None) -> Sample:
-        rows = check_rows(self, X, reset=True)
-        weights = check_weights(sample_weight, len(rows))
-        sample = Sample.weigh(rows, weights)
-        self._fit_sample(sample, check_support(self, sample))
-        self._weights_checksum = handoff.checksum(weights)
-        return sample
+    def _fit_rows(self, X: ArrayLike, sample_weight: ArrayLike | None) -> Table:
+        schema, table = read_table(self, X, sample_weight, self.feature_kinds)
+        table = settle(table, schema, self.feature_kinds, self.bounds, self.periodic)
+        self._fit_coordinates(schema, table.continuous_part())
+        if sample_weight is not None:
+            weights = check_weights(sample_weight, len(as_container(X)))
+            self._receipt.weights = handoff.checksum(weights)
+        for warning in self._warnings:
+            warn(warning)
+        return table
 
     def fit_transform(
         self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
@@ -104,11 +113,11 @@ class BaseSelector(_Identity):
         array-like of shape (n_samples, n_features)
             The values of X, unchanged.
         """
-        sample = self._fit_rows(X, sample_weight)
-        self._receipt.pending = True
-        return self._tagged(super().transform(X), sample)
+        table = self._fit_rows(X, sample_weight)
+        rows = read_queries(self, X, finite=False)
+        return handoff.send(self, super().transform(X, rows), rows, table)
 
-    def transform(self, X: ArrayLike) -> Any:
+    def transform(self, X: ArrayLike) -> Any:  # type: ignore[override]
         """Pass X on, tagged so that an estimator fitted on it uses the bandwidth.
 
         Parameters
@@ -121,50 +130,61 @@ class BaseSelector(_Identity):
         array-like of shape (n_samples, n_features)
             The values of X, unchanged.
         """
-        Xt = super().transform(X)
-        if self._receipt.pending:
-            self._warn_unused(
-                "no ParzenDensity or HistogramDensity was fitted on its output"
-            )
-        return self._tagged(Xt)
-
-    def _tagged(self, Xt: Any, sample: Sample | None = None) -> Any:
-        tag = handoff.Tag(copy.copy(self), handoff.checksum(np.asarray(Xt)), sample)
-        return handoff.attach(Xt, tag)
-
-    def _warn_unused(self, cause: str) -> None:
-        self._receipt.pending = False
-        name = type(self).__name__
-        warn(
-            f"The bandwidth that {name} selected went unused: {cause}. Put it directly "
-            f"before such an estimator with bandwidth='auto', or give that estimator "
-            f"bandwidth={name}(), which also works inside another.",
-            UnusedSelectionWarning,
+        check_is_fitted(self)
+        rows = read_queries(self, X, finite=False)
+        advice = (
+            f"To score such rows, give the estimator bandwidth={type(self).__name__}()."
         )
+        check_values(rows, self._schema, missing=advice)
+        return handoff.send(self, super().transform(X, rows), rows)
 
-    def _fit_sample(self, sample: Sample, support: Support) -> None:
+    def _unfitted(self) -> Self:
+        """A clone that knows its columns by position, as the next step of a pipeline does."""
+        twin = clone(self)
+        if hasattr(self, "_schema") and self.feature_kinds != "auto":
+            twin.feature_kinds = self._schema.requested_kinds(self.feature_kinds)
+        return twin
+
+    def _fitted_for(
+        self, schema: Schema, part: Table, family: str, bounds: Any, periodic: Any
+    ) -> Self:
+        """The selector, run for an estimator's family and coordinates unless it has been."""
+        kinds = [kind.name for kind in (part.whole or part).kinds]
+        done = getattr(self, "feature_kinds_", None) == kinds and self.family == family
+        if done and self._support == part.support:
+            return self
+        twin = self._unfitted()
+        twin.family, twin.bounds, twin.periodic = family, bounds, periodic
+        twin._fit_coordinates(schema, part)
+        return twin
+
+    def _fit_coordinates(self, schema: Schema, part: Table) -> None:
+        """Select on the continuous part of a table. Warnings go to ``_warnings``."""
         family = check_option("family", self.family, ["histogram", *KERNELS])
         check_option("structure", self.structure, STRUCTURES)
-        found = self._select(sample, support, KERNELS.get(family))
-        self._bandwidth, self._support = found.bandwidth, support
-        self._receipt, self._weights_checksum = handoff.Receipt(), None
-        self.bandwidth_ = found.bandwidth.scale
-        self.bandwidth_matrix_ = found.bandwidth.matrix()
+        record_columns(self, schema)
+        self._warnings: list[Warning] = []
+        self._support: Support = part.support
+        self._receipt = handoff.Receipt()
+        self.feature_kinds_ = [kind.name for kind in (part.whole or part).kinds]
 
-        labels = column_labels(self)
-        phrases = sample.degeneracies(labels)
-        if len(found.collinear):
-            phrases.append(
-                ", ".join(labels[j] for j in found.collinear) + ": collinear"
+        self._bandwidth = self._select(part, KERNELS.get(family)).bandwidth
+        spread = part.with_cells(self._bandwidth, family == "histogram")
+        self.bandwidth_, self.bandwidth_matrix_ = spread.scale, spread.matrix()
+        if findings := Findings.of(part.sample):
+            message = findings.describe(
+                part.labels,
+                constant="A constant column gets an arbitrary bandwidth.",
+                collinear="Collinear columns get a diagonal bandwidth.",
             )
-        done = [
-            text for kind, text in _REMEDIES.items() if any(kind in p for p in phrases)
-        ]
-        warn_degenerate(phrases, " ".join(done))
+            self._warnings.append(DegenerateDataWarning(message))
 
-    def _select(
-        self, sample: Sample, support: Support, kernel: Kernel | None
-    ) -> Selection:
+    def _on_all_columns(self, part: Table, rows: Array) -> Array:
+        """Bandwidths (M, coordinates) with an entry for every column."""
+        cells = self.family == "histogram"
+        return np.array([part.with_cells(Bandwidth(row), cells).scale for row in rows])
+
+    def _select(self, part: Table, kernel: Kernel | None) -> Selection:
         raise NotImplementedError
 
 
@@ -191,10 +211,13 @@ class PluginBandwidth(BaseSelector):
     structure : {"auto", "diagonal", "full"}, default="auto"
         Form of a kernel's bandwidth matrix. "auto" is full for a Gaussian kernel with
         ten rows or more per feature, unless the rows press against a bound.
-    bounds : (low, high) or a pair per feature, default=None
+    bounds : (low, high), a pair per feature or a dict by column, default=None
         The support; None leaves a side open.
-    periodic : bool or one per feature, default=False
+    periodic : bool, one per feature or a dict by column, default=False
         Whether a feature wraps around its bounds.
+    feature_kinds : str or dict, default="auto"
+        "continuous", "discrete", "inflated" or "categorical": one for all columns, or a
+        dict by column name or position. "auto" goes by dtype, and then by the values.
     max_iter : int, default=500
         Most steps of "iterative" and "analytic", which warn if they have not settled.
 
@@ -208,6 +231,8 @@ class PluginBandwidth(BaseSelector):
         Steps of the iteration or the root search; 1 for a method with neither.
     path_ : ndarray of shape (n_steps, n_features)
         The iterates of "iterative" and "analytic" on one feature; else `bandwidth_`.
+    feature_kinds_ : list of str
+        The kind of each feature.
     n_features_in_ : int
         Number of features seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -230,6 +255,7 @@ class PluginBandwidth(BaseSelector):
         structure: str = "auto",
         bounds: Any = None,
         periodic: Any = False,
+        feature_kinds: Any = "auto",
         max_iter: int = 500,
     ):
         self.method = method
@@ -237,21 +263,24 @@ class PluginBandwidth(BaseSelector):
         self.structure = structure
         self.bounds = bounds
         self.periodic = periodic
+        self.feature_kinds = feature_kinds
         self.max_iter = max_iter
 
-    def _select(
-        self, sample: Sample, support: Support, kernel: Kernel | None
-    ) -> Selection:
+    def _select(self, part: Table, kernel: Kernel | None) -> Selection:
         method = check_option("method", self.method, METHODS)
         max_iter = check_count("max_iter", self.max_iter)
-        found = Plugin(kernel, method, self.structure, max_iter).select(sample, support)
+        found = Plugin(kernel, method, self.structure, max_iter).select(
+            part.sample, part.support
+        )
         self.n_iter_ = found.n_iter
-        self.path_ = found.tried if len(found.tried) else found.bandwidth.scale[None]
+        path = found.tried if len(found.tried) else found.bandwidth.scale[None]
+        self.path_ = self._on_all_columns(part, path)
         if not found.converged:
-            warn(
-                f"method={method!r} did not converge in max_iter={max_iter} steps. Raise "
-                "max_iter, or use method='auto'.",
-                ConvergenceWarning,
+            self._warnings.append(
+                ConvergenceWarning(
+                    f"method={method!r} did not converge in max_iter={max_iter} steps. "
+                    "Raise max_iter, or use method='auto'."
+                )
             )
         return found
 
@@ -274,10 +303,13 @@ class UnbiasedRiskSelector(BaseSelector):
         "histogram", or the name of a kernel.
     structure : {"auto", "diagonal", "full"}, default="auto"
         Form of a kernel's bandwidth matrix, as in `PluginBandwidth`.
-    bounds : (low, high) or a pair per feature, default=None
+    bounds : (low, high), a pair per feature or a dict by column, default=None
         The support; None leaves a side open.
-    periodic : bool or one per feature, default=False
+    periodic : bool, one per feature or a dict by column, default=False
         Whether a feature wraps around its bounds.
+    feature_kinds : str or dict, default="auto"
+        "continuous", "discrete", "inflated" or "categorical": one for all columns, or a
+        dict by column name or position. "auto" goes by dtype, and then by the values.
 
     Attributes
     ----------
@@ -290,6 +322,8 @@ class UnbiasedRiskSelector(BaseSelector):
     risk_ : ndarray of shape (M,)
         Each one's estimated integrated squared error, less the integral of the squared
         true density.
+    feature_kinds_ : list of str
+        The kind of each feature.
     n_features_in_ : int
         Number of features seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -314,6 +348,7 @@ class UnbiasedRiskSelector(BaseSelector):
         structure: str = "auto",
         bounds: Any = None,
         periodic: Any = False,
+        feature_kinds: Any = "auto",
     ):
         self.ratio = ratio
         self.candidates = candidates
@@ -321,23 +356,26 @@ class UnbiasedRiskSelector(BaseSelector):
         self.structure = structure
         self.bounds = bounds
         self.periodic = periodic
+        self.feature_kinds = feature_kinds
 
-    def _select(
-        self, sample: Sample, support: Support, kernel: Kernel | None
-    ) -> Selection:
+    def _select(self, part: Table, kernel: Kernel | None) -> Selection:
         ratio = check_number("ratio", self.ratio, 1.01)
-        given = _read_candidates(self.candidates, sample.n_features)
-        found = UnbiasedRisk(kernel, self.structure, ratio, given).select(
-            sample, support
+        given = _read_candidates(self.candidates, part)
+        rule = UnbiasedRisk(kernel, self.structure, ratio, given)
+        found = rule.select(part.sample, part.support)
+        self.candidates_, self.risk_ = (
+            self._on_all_columns(part, found.tried),
+            found.risk,
         )
-        self.candidates_, self.risk_ = found.tried, found.risk
         return found
 
 
-def _read_candidates(given: ArrayLike | None, d: int) -> Array | None:
-    if given is None:
+def _read_candidates(given: ArrayLike | None, part: Table) -> Array | None:
+    if given is None or not (d := len(part.kinds)):
         return None
     candidates = np.array(given, dtype=float)
+    if candidates.ndim == 2:
+        candidates = part.own_entries(candidates, [1])
     if candidates.ndim == 1:
         candidates = np.repeat(candidates[:, None], d, axis=1)
     positive = candidates.size and np.all((candidates > 0) & (candidates < np.inf))

@@ -1,29 +1,30 @@
 """The public methods of a distribution, shared by estimators and frozen densities."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_array
 
 from .._distributions.base import Distribution
+from .._distributions.boxes import cdf_anywhere
 from .._typing import Array, RandomState
-from .validation import check_count, check_number, check_rng, check_weights
+from .summaries import SummaryMethods
+from .validation import check_count, check_rng, check_weights
+
+if TYPE_CHECKING:
+    from .frozen import FrozenDensity
+
+#: Most values that one call of ``sample`` may draw.
+MAX_DRAWN = 10**10
 
 Feature = int | str
 
 
-class DistributionMethods:
+class DistributionMethods(SummaryMethods):
     """Checks the arguments, then delegates to ``distribution_``."""
 
-    distribution_: Distribution
-
-    def _fitted(self) -> Distribution:
-        return self.distribution_
-
-    def _check_queries(self, X: ArrayLike) -> Array:
+    def _check_queries(self, X: ArrayLike, finite: bool = True) -> Array:
         raise NotImplementedError
 
     def _finite_scores(self, X: Array, log_density: Array) -> Array:
@@ -36,7 +37,7 @@ class DistributionMethods:
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The points.
+            The points. A row with missing cells gets the density of its other cells.
 
         Returns
         -------
@@ -44,7 +45,7 @@ class DistributionMethods:
             Log of a density that integrates to 1 in the units of `X`. It is ``-inf``
             only where the density is 0.
         """
-        return self._fitted().log_pdf(self._check_queries(X))
+        return self._fitted().log_pdf_observed(self._check_queries(X))
 
     def score(
         self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
@@ -72,11 +73,13 @@ class DistributionMethods:
         distribution, X = self._fitted(), self._check_queries(X)
         weights = check_weights(sample_weight, len(X))
         if weights is None:
-            shares = np.full(len(X), 1 / len(X))
+            relative = np.full(len(X), 1 / len(X))
         else:
-            shares = weights / weights.max()
-            X, shares = X[shares > 0], shares[shares > 0] / shares.sum()
-        return float(shares @ self._finite_scores(X, distribution.log_pdf(X)))
+            relative = weights / weights.max()
+            X, relative = X[relative > 0], relative[relative > 0] / relative.sum()
+        return float(
+            relative @ self._finite_scores(X, distribution.log_pdf_observed(X))
+        )
 
     def pdf(self, X: ArrayLike) -> Array:
         """Compute the density at each row.
@@ -99,14 +102,40 @@ class DistributionMethods:
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The points.
+            The points, which may be infinite. A missing cell sets no limit, and labels
+            count in their sorted or declared order.
 
         Returns
         -------
         ndarray of shape (n_samples,)
             The cumulative distribution function.
         """
-        return np.clip(self._fitted().cdf(self._check_queries(X)), 0, 1)
+        return cdf_anywhere(self._fitted(), self._check_queries(X, finite=False))
+
+    def sf(self, X: ArrayLike) -> Array:
+        """Compute the probability above each value, for a density of one feature.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, 1)
+            The points.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            One minus `cdf`.
+        """
+        self._univariate("sf")
+        return 1 - self.cdf(X)
+
+    def _univariate(self, method: str) -> Distribution:
+        distribution = self._fitted()
+        if distribution.n_features != 1:
+            raise ValueError(
+                f"{method} needs one feature, and this density has "
+                f"{distribution.n_features}. Use marginal(feature).{method}."
+            )
+        return distribution
 
     def ppf(self, q: ArrayLike) -> Array:
         """Compute quantiles of a density of one feature.
@@ -119,14 +148,9 @@ class DistributionMethods:
         Returns
         -------
         float or ndarray, shaped like `q`
-            The values at which `cdf` equals `q`.
+            The least values at which `cdf` reaches `q`: numbers, times or labels.
         """
-        distribution = self._fitted()
-        if distribution.n_features != 1:
-            raise ValueError(
-                f"ppf needs one feature, and this density has {distribution.n_features}. "
-                "Use marginal(feature).ppf(q)."
-            )
+        distribution = self._univariate("ppf")
         q = _check_probabilities("q", q)
         inner = (q > 0) & (q < 1)
         out = np.empty(q.shape)
@@ -134,9 +158,14 @@ class DistributionMethods:
             out[...] = np.where(q == 0, *distribution.ends())
         if inner.any():
             out[inner] = distribution.ppf(q[inner])
-        return out[()]
+        return self._schema.decode_values(0, out)[()]
 
-    def sample(self, n_samples: int = 1, random_state: RandomState = None) -> Array:
+    def sample(
+        self,
+        n_samples: int = 1,
+        random_state: RandomState = None,
+        as_frame: bool | str = "auto",
+    ) -> Any:
         """Draw independent rows from the density.
 
         Parameters
@@ -145,14 +174,27 @@ class DistributionMethods:
             Number of rows.
         random_state : int, RandomState, Generator or None, default=None
             Source of randomness.
+        as_frame : bool or "auto", default="auto"
+            Whether to return a frame of the kind that `fit` saw, with its names and
+            dtypes; after an array, a pandas one. "auto" returns what `fit` saw if some
+            column is not a number, and otherwise an array of floats.
 
         Returns
         -------
-        ndarray of shape (n_samples, n_features)
+        ndarray or data frame of shape (n_samples, n_features)
             The draws.
         """
-        n_samples = check_count("n_samples", n_samples, 0)
-        return self._fitted().sample(n_samples, check_rng(random_state))
+        distribution = self._fitted()
+        most = MAX_DRAWN // distribution.n_features
+        n_samples = check_count("n_samples", n_samples, 0, most)
+        if as_frame not in (True, False, "auto"):
+            raise ValueError(
+                f"as_frame must be True, False or 'auto'; got {as_frame!r}."
+            )
+        draws = distribution.sample(n_samples, check_rng(random_state))
+        return self._schema.decode(
+            draws, as_frame if as_frame == "auto" else bool(as_frame)
+        )
 
     def marginal(self, features: Feature | Sequence[Feature]) -> "FrozenDensity":
         """Integrate the other features out.
@@ -167,18 +209,23 @@ class DistributionMethods:
         FrozenDensity
             The law of those features, in the order given.
         """
-        distribution, kept = self._fitted(), self._positions(features)
-        if not np.array_equal(kept, np.arange(distribution.n_features)):
-            distribution = distribution.marginal(kept)
-        return FrozenDensity(distribution, self._names(kept))
+        distribution, kept = self._fitted(), self._schema.positions(features)
+        return self._freeze(distribution.on(kept), kept)
 
-    def conditional(self, given: Mapping[Feature, float]) -> "FrozenDensity":
+    def _freeze(self, distribution: Distribution, features: Array) -> "FrozenDensity":
+        from .frozen import FrozenDensity
+
+        frozen = FrozenDensity(distribution, self._schema[features])
+        frozen.feature_kinds_ = [self.feature_kinds_[j] for j in features]
+        return frozen
+
+    def conditional(self, given: Mapping[Feature, Any]) -> "FrozenDensity":
         """Fix the values of some features.
 
         Parameters
         ----------
         given : dict
-            The value of each fixed feature, by position or column name.
+            The number, time or label of each fixed feature, by position or column name.
 
         Returns
         -------
@@ -190,10 +237,13 @@ class DistributionMethods:
             raise ValueError(
                 f"conditional takes a dict {{feature: value}}; got {given!r}."
             )
-        fixed = self._positions(list(given))
-        values = np.array(
-            [check_number(f"Feature {k!r}", v, -np.inf) for k, v in given.items()]
-        )
+        fixed = self._schema.positions(list(given))
+        pairs = zip(fixed, given.values(), strict=True)
+        values = np.concatenate([self._schema.encode_values(j, [v]) for j, v in pairs])
+        if not np.isfinite(values).all():
+            raise ValueError(
+                f"Cannot condition on {dict(given)}: values must be finite."
+            )
         free = distribution.others(fixed)
         if not len(free):
             raise ValueError(
@@ -204,9 +254,7 @@ class DistributionMethods:
             raise ValueError(
                 f"Cannot condition on {dict(given)}: it is outside the bounds."
             )
-        return FrozenDensity(
-            distribution.conditional(fixed[order], values[order]), self._names(free)
-        )
+        return self._freeze(distribution.conditional(fixed[order], values[order]), free)
 
     def hdr_level(self, mass: ArrayLike) -> Array:
         """Compute the density above which a given mass lies.
@@ -227,87 +275,6 @@ class DistributionMethods:
         """
         mass = _check_probabilities("mass", mass)
         return np.where(mass == 1, 0.0, np.exp(self._fitted().log_hdr_level(mass)))[()]
-
-    def _names(self, positions: Array) -> Array | None:
-        names = getattr(self, "feature_names_in_", None)
-        return None if names is None else names[positions]
-
-    def _positions(self, features: Any) -> Array:
-        """Distinct positions of features given by position or name."""
-        n_features = self._fitted().n_features
-        names = list(getattr(self, "feature_names_in_", []))
-        positions = []
-        for feature in [features] if np.isscalar(features) else features:
-            if (
-                isinstance(feature, Integral)
-                and -n_features <= int(feature) < n_features
-            ):
-                positions.append(int(feature) % n_features)
-            elif feature in names:
-                positions.append(names.index(feature))
-            else:
-                known = f" or a name in {names}" if names else ""
-                raise ValueError(
-                    f"Unknown feature {feature!r}: give a position below {n_features}{known}."
-                )
-        if not positions or len(set(positions)) < len(positions):
-            raise ValueError(
-                f"Give at least one feature, and none twice; got {features!r}."
-            )
-        return np.array(positions)
-
-
-class FrozenDensity(DistributionMethods):
-    """A fixed density, with the evaluation methods of a fitted estimator.
-
-    ``marginal``, ``conditional`` and :mod:`skdensity.datasets` return one; there is no
-    need to build one. With a single feature it also takes flat arrays of points.
-
-    Parameters
-    ----------
-    distribution : object
-        The ``distribution_`` of a fitted estimator.
-    feature_names : ndarray of shape (n_features,), default=None
-        Column names.
-
-    Attributes
-    ----------
-    n_features_in_ : int
-        Number of features.
-    feature_names_in_ : ndarray of shape (n_features,)
-        Column names, if there are any.
-
-    Examples
-    --------
-    >>> from skdensity import ParzenDensity
-    >>> joint = ParzenDensity(bandwidth=1.0).fit([[0.0, 5.0], [2.0, 7.0]])
-    >>> joint.marginal(1).cdf([6.0])
-    array([0.5])
-    """
-
-    def __init__(self, distribution: Distribution, feature_names: Array | None = None):
-        self.distribution_ = distribution
-        self.n_features_in_ = distribution.n_features
-        if feature_names is not None:
-            self.feature_names_in_ = feature_names
-
-    def __repr__(self) -> str:
-        features = getattr(self, "feature_names_in_", range(self.n_features_in_))
-        return f"FrozenDensity(features={list(features)})"
-
-    def _check_queries(self, X: Any) -> Array:
-        names = list(getattr(self, "feature_names_in_", []))
-        if names and list(getattr(X, "columns", names)) != names:
-            raise ValueError(f"X must have the columns {names}; got {list(X.columns)}.")
-        if self.n_features_in_ == 1 and np.ndim(X) < 2:
-            X = np.reshape(np.asarray(X), (-1, 1))
-        with np.errstate(over="ignore"):
-            X = check_array(X, dtype=np.float64, input_name="X")
-        if X.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {X.shape[1]} features, but this density has {self.n_features_in_}."
-            )
-        return X
 
 
 def _check_probabilities(name: str, values: ArrayLike) -> Array:

@@ -12,9 +12,6 @@ from .column import Column
 from .ties import Ties, effective_size, find_ties
 from .weights import are_whole, as_counts
 
-# A smaller atom is set aside all the same, without a warning.
-_NOTABLE_ATOM = 0.05
-
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -54,6 +51,18 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.X)
+
+    def as_given(self) -> tuple[Array, Array]:
+        """All the rows in their order, and their counts, which are 0 for the dropped."""
+        if self.dropped is None:
+            return self.X, self.weights
+        is_dropped, rows = self.dropped
+        X, counts = (
+            np.empty((len(is_dropped), self.n_features)),
+            np.zeros(len(is_dropped)),
+        )
+        X[is_dropped], X[~is_dropped], counts[~is_dropped] = rows, self.X, self.weights
+        return X, counts
 
     def take(self, rows: Array) -> Self:
         """Some of the rows, as a sample of their own."""
@@ -145,36 +154,3 @@ class Sample:
             if all(ties.step or ties.n_values == 1 for ties in self.ties):
                 sizes += [ties.n_effective for ties in self.ties if not ties.aligned]
         return max(sizes)
-
-    def log_fallback_density(self, X: Array) -> Array:
-        """What stands in for a log density of minus infinity: one more row, spread wide.
-
-        It is a Cauchy density set by the data alone, so no bandwidth can gain from it.
-        """
-        distance = np.hypot(X / 2 - self.center / 2, self.scale / 2)
-        log_cauchy = np.log(self.scale / (4 * np.pi)) - 2 * np.log(distance)
-        return log_cauchy.sum(axis=1) - np.log1p(self.total)
-
-    def fill_empty(self, X: Array, log_density: Array) -> Array:
-        """Put the backstop, in place, where the density at the rows of X is 0."""
-        if (empty := np.isneginf(log_density)).any():
-            log_density[empty] = self.log_fallback_density(X[empty])
-        return log_density
-
-    def degeneracies(self, labels: list[str]) -> list[str]:
-        """Say which features have no density, a phrase for each kind."""
-        phrases = []
-        for n_values, what in (1, "a single value"), (2, "only two values"):
-            named = [
-                labels[j] for j, t in enumerate(self.ties) if t.n_values == n_values
-            ]
-            if named:
-                more = f" and {len(named) - 8} more" if len(named) > 8 else ""
-                phrases.append(f"{', '.join(named[:8])}{more}: {what}")
-        atoms = [
-            f"{label}: an atom at {value + 0.0:g} holds {share:.0%} of the rows"
-            for label, ties in zip(labels, self.ties, strict=True)
-            for value, share in zip(ties.atoms, ties.atom_shares, strict=True)
-            if share >= _NOTABLE_ATOM
-        ]
-        return phrases + atoms[:8] + [f"{len(atoms) - 8} more atoms"] * (len(atoms) > 8)

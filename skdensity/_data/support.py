@@ -54,6 +54,11 @@ class Support:
             self.low[features], self.high[features], self.periodic[features]
         )
 
+    def beside(self, other: Self) -> Self:
+        """These features, then those of another box."""
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        return type(self)(*map(np.concatenate, pairs))
+
     @property
     def bounded(self) -> Array:
         """Whether each feature has a finite side."""
@@ -63,6 +68,10 @@ class Support:
     def width(self) -> Array:
         """Length of each interval."""
         return self.high - self.low
+
+    def lies_in(self, other: "Support") -> bool:
+        """Whether another box holds this one."""
+        return bool(np.all((self.low >= other.low) & (self.high <= other.high)))
 
     def contains(self, X: Array) -> Array:
         """Whether each row lies in the box."""

@@ -12,11 +12,10 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from .._core.reading import check_values, read_queries, read_rows
 from .._core.validation import (
     atomic,
     check_rng,
-    check_rows,
-    check_support,
     check_weights,
 )
 from .._data.sample import Sample
@@ -125,7 +124,7 @@ class DeepGPClassifier(DeepGPMixin, ClassifierMixin, BaseEstimator):
         d, run = sample.n_features, defaults.CLASSIFIER_RUN
         architecture = self._check_architecture(d, defaults.classifier_widths(d))
         max_rows, rng = self._check_max_rows(), check_rng(self.random_state)
-        self._box = fit_box(sample, check_support(self, sample))
+        self._box = fit_box(sample, self._schema.support(self.bounds))
         network = architecture.build(d, defaults.LOG_ODDS)
         points, table = tally(self._box.forward(sample.X)[0], labels, sample.weights)
 
@@ -156,7 +155,7 @@ class DeepGPClassifier(DeepGPMixin, ClassifierMixin, BaseEstimator):
     def _check_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Sample, Array]:
         """Set ``classes_``; return the rows of positive weight and their class numbers."""
         y = validate_data(self, y=y)
-        X = check_rows(self, X, reset=True)
+        X = read_rows(self, X, "continuous")[1]
         check_consistent_length(X, y)
         check_classification_targets(y)
         sample = Sample.weigh(X, check_weights(sample_weight, len(X)))
@@ -185,7 +184,9 @@ class DeepGPClassifier(DeepGPMixin, ClassifierMixin, BaseEstimator):
             Probabilities, in the order of ``classes_``.
         """
         check_is_fitted(self, "diagnostics_")
-        U = self._box.forward(check_rows(self, X, reset=False))[0]
+        X = read_queries(self, X)
+        check_values(X, self._schema, missing="Drop or impute such rows.")
+        U = self._box.forward(X)[0]
         chances = np.column_stack([chance(U) for chance in self._chances])
         if len(self._weighted) == 2:
             chances = np.hstack([1 - chances, chances])

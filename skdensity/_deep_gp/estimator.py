@@ -3,21 +3,21 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._core.intervals import IntervalMixin
 from .._core.validation import (
     check_count,
     check_rng,
-    check_support,
-    column_labels,
-    warn_degenerate,
 )
-from .._data.sample import Sample
+from .._data.findings import Findings
+from .._data.table import Table
 from .._distributions.base import Distribution
 from .._typing import Array, RandomState
-from ..base import BaseDensity, IntervalMixin
+from ..base import BaseDensity
+from ..exceptions import DegenerateDataWarning
 from . import defaults
 from .density import Densities, build_posterior
 from .distribution import credible_band, posterior_mean
-from .importance_sampling import fit_normal, systematic
+from .importance_sampling import systematic
 from .input_map_fit import fit_box
 from .parameters import (
     DeepGPMixin,
@@ -59,6 +59,9 @@ class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
         Bound on the partial derivatives of every layer after the first.
     bounds : pair, or one pair per feature, default=None
         Known limits ``(low, high)`` of the data; None leaves a side open.
+    feature_kinds : str or dict, default="auto"
+        "continuous", "discrete", "inflated" or "categorical": one for all columns, or a
+        dict by column name or position. "auto" goes by dtype, and then by the values.
     max_rows : int, default=4096
         Most rows used with three or more features, or two that are nearly collinear;
         at least 256. More are thinned evenly, with a warning. Otherwise rows are
@@ -90,6 +93,8 @@ class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
         Width of each hidden layer.
     distribution_ : object
         The posterior mean density.
+    feature_kinds_ : list of str
+        The kind of each feature.
     n_features_in_ : int
         Number of features.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -107,19 +112,20 @@ class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
     (50, 2)
     """
 
-    def _fit(self, sample: Sample) -> Distribution:
+    def _fit_continuous(self, table: Table) -> Distribution:
+        sample = table.sample
         d, kind = sample.n_features, min(sample.n_features, 3)
         architecture = self._check_architecture(d, defaults.density_widths(d))
         run = defaults.DENSITY_RUNS[kind]
         self._check_run(run)  # an error comes before any warning
         rng = check_rng(self.random_state)
-        box = fit_box(sample, check_support(self, sample))
+        box = fit_box(sample, table.support)
         problem = build_posterior(
             sample, box, architecture, self._check_max_rows(), rng
         )
         n_rows = problem.posterior.likelihood.size
         unused = unused_rows(n_rows, sample.n_effective)
-        warned = self._warn_about_data(sample, unused)
+        warned = self._warn_about_data(table, unused)
 
         directions = interesting_directions(problem.rows, problem.counts)
         chains = self._sample_posterior(problem.posterior, directions, run, rng)
@@ -140,12 +146,15 @@ class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
             )
         return posterior_mean(self._densities)
 
-    def _warn_about_data(self, sample: Sample, unused: str | None) -> bool:
+    def _warn_about_data(self, table: Table, unused: str | None) -> bool:
         """Say what is wrong with the data before the sampler spends time on them."""
-        labels, d = column_labels(self), sample.n_features
-        if phrases := sample.degeneracies(labels) or _collinear(sample, labels):
-            action = f"The deep GP puts a narrow smooth peak there. {unused or ''}"
-            warn_degenerate(phrases, action.rstrip())
+        sample, d = table.sample, table.sample.n_features
+        if findings := Findings.of(sample):
+            action = (
+                f"The deep GP puts a narrow smooth peak there. {unused or ''}".rstrip()
+            )
+            message = findings.describe(table.labels, action, action)
+            self._warnings.append(DegenerateDataWarning(message))
             return True
         if d > _TRUSTED_FEATURES or (
             d > 2 and sample.n_effective < _ROWS_PER_FEATURE * d
@@ -247,22 +256,6 @@ class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
         U, log_jacobian = densities.box.forward(X)
         log_jacobian[~densities.box.support.contains(X)] = -np.inf
         return np.exp(densities.log_draws(U) + log_jacobian)
-
-
-def _collinear(sample: Sample, labels: list[str]) -> list[str]:
-    """Name the columns that an exact linear relation ties, if any."""
-    if not 1 < sample.n_features < sample.n_effective - 1:
-        return []
-    with np.errstate(over="ignore"):
-        Z = (sample.X - sample.center) / sample.scale
-    near = np.abs(Z).max(axis=1) < 100
-    if near.sum() <= sample.n_features + 1:
-        return []
-    values, vectors = np.linalg.eigh(fit_normal(Z[near], sample.weights[near], 0)[1])
-    if values[0] > 1e-10 * values[-1]:
-        return []
-    tied = [labels[j] for j in np.flatnonzero(np.abs(vectors[:, 0]) > 1e-3)]
-    return [f"{', '.join(tied)}: collinear"] if len(tied) > 1 else []
 
 
 def _quadrature_trouble(error: float) -> str | None:

@@ -39,6 +39,7 @@ class DeepGPMixin:
         smoothness: float = 2.5,
         derivative_bound: float = 200.0,
         bounds: Any = None,
+        feature_kinds: Any = "auto",
         max_rows: int = 4096,
         n_warmup: int | None = None,
         n_draws: int | None = None,
@@ -53,6 +54,7 @@ class DeepGPMixin:
         self.smoothness = smoothness
         self.derivative_bound = derivative_bound
         self.bounds = bounds
+        self.feature_kinds = feature_kinds
         self.max_rows = max_rows
         self.n_warmup = n_warmup
         self.n_draws = n_draws
@@ -178,4 +180,4 @@ def unused_rows(used: float, total: float) -> str | None:
 def warn_untrusted(*troubles: str | None) -> None:
     """Issue the one warning of a fit, if it has any trouble."""
     if message := " ".join(filter(None, troubles)):
-        warn(message, ConvergenceWarning)
+        warn(ConvergenceWarning(message))

@@ -7,7 +7,6 @@ import numpy as np
 
 from .._data.support import Support
 from .._typing import Array
-from ..exceptions import UnsupportedError
 from .base import Distribution
 
 
@@ -34,10 +33,6 @@ class Affine(Distribution):
         """Independent draws, of shape (n, d)."""
         return (self.base.sample(n, rng) - self.offset) @ self._inverse
 
-    def knots(self) -> Array:
-        """There are none with several features."""
-        raise UnsupportedError("Knots need one feature.")
-
     def squared_norm(self) -> float:
         """Integral of the squared density."""
         return float(self.base.squared_norm() * np.exp(self._log_jacobian))
@@ -47,23 +42,25 @@ class Affine(Distribution):
         """The same law without the map, if it is made of normal laws."""
         return self.base.affine_image(self.offset, self._inverse)
 
-    def _closed_form(self) -> Distribution:
-        if self._normal is None:
-            raise UnsupportedError(
-                "Behind a transformer that mixes the features, only Gaussian kernels "
-                "without bounds and Gaussian mixtures have marginals and conditionals. "
-                "Use one of those, or a transformer that keeps the features apart."
-            )
-        return self._normal
-
     def cdf(self, X: Array) -> Array:
         """Mass at or below each row."""
-        return super().cdf(X) if self._normal is None else self._normal.cdf(X)
+        if self._normal is None:
+            return super().cdf(X)
+        return self._normal.cdf(X)
 
     def marginal(self, features: Array) -> Distribution:
         """Law of these distinct features, in that order."""
-        return self._closed_form().marginal(features)
+        if self._normal is None:
+            return super().marginal(features)
+        return self._normal.marginal(features)
 
     def conditional(self, features: Array, values: Array) -> Distribution:
         """Law of the other features, given the values of these."""
-        return self._closed_form().conditional(features, values)
+        if self._normal is None:
+            return super().conditional(features, values)
+        return self._normal.conditional(features, values)
+
+    def moments(self) -> tuple[Array, Array]:
+        """The mean and the covariance."""
+        (mean, covariance), inverse = self.base.moments(), self._inverse
+        return (mean - self.offset) @ inverse, inverse.T @ covariance @ inverse

@@ -1,31 +1,55 @@
 """The interface of every fitted distribution, with its general numerical routes."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.ndimage import map_coordinates
 
+from .._data.layout import patterns
 from .._data.support import Support
+from .._numerics.adaptive import integrate, lobatto
 from .._numerics.chunks import chunks
+from .._numerics.empirical import SLICES, count_below, tabulated_cdf
 from .._numerics.quadrature import gauss_legendre, invert
 from .._typing import Array
-from ..exceptions import UnsupportedError
+from . import conditionals
 
 # Sizes of the seeded samples that stand in for integrals over several features.
-_CDF_POINTS = 2**18
+CDF_POINTS = 2**18
 _MEAN_POINTS = 2**15
-# With few features, those draws are counted into this many slices along each.
-_CDF_SLICES = {2: 512, 3: 128}
 
 
 class Distribution(ABC):
-    """A probability density on ``support``.
+    """A fitted probability density, on plain arrays that are already checked.
 
-    Arguments are finite float64 arrays, already checked: ``X`` is (m, d), and may lie
-    outside the support. A subclass overrides whatever it has a closed form for.
+    A subclass needs `log_pdf` and `sample`. Every other method has a numerical route
+    through those two, to be overridden where there is a closed form. Arguments are
+    finite float64 arrays; ``X`` has shape (m, d).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skdensity.base import Distribution
+    >>> class Laplace(Distribution):
+    ...     def log_pdf(self, X):
+    ...         return -np.abs(X[:, 0]) - np.log(2)
+    ...
+    ...     def sample(self, n, rng):
+    ...         return rng.laplace(size=(n, 1))
+    >>> Laplace().ppf(np.array([0.75])).round(6)
+    array([0.693147])
     """
 
     support: Support
+
+    if not TYPE_CHECKING:  # a default as a property would become a dataclass's default
+
+        def __getattr__(self, name: str) -> Support:
+            if name != "support":
+                return super().__getattribute__(name)
+            d = self.sample(1, np.random.default_rng(0)).shape[1]
+            return vars(self).setdefault(name, Support.everywhere(d))
 
     @property
     def n_features(self) -> int:
@@ -40,43 +64,108 @@ class Distribution(ABC):
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """Independent draws, of shape (n, d)."""
 
-    @abstractmethod
-    def knots(self) -> Array:
-        """For one feature: sorted points that span the mass and resolve the density."""
+    def log_pdf_observed(self, X: Array) -> Array:
+        """Log density of the cells of each row that are not NaN, of shape (m,)."""
+        if len(X) and not np.isnan(X.max()):
+            return self.log_pdf(X)
+        out = np.zeros(len(X))
+        for rows, features in patterns(X):
+            if len(features):
+                out[rows] = self.on(features).log_pdf(X[rows][:, features])
+        return out
 
     def marginal(self, features: Array) -> "Distribution":
         """Law of these distinct features, in that order."""
-        raise UnsupportedError("This distribution has no marginals.")
+        from .numerical import Integrated
+
+        return Integrated(self, features)
 
     def conditional(self, features: Array, values: Array) -> "Distribution":
-        """Law of the other features, where the density of these values is positive."""
-        raise UnsupportedError("This distribution has no conditionals.")
+        """Law of the other features, given values of these, in increasing order."""
+        from .numerical import Sliced
 
-    def affine_image(self, origin: Array, matrix: Array) -> "Distribution | None":
-        """Law of ``(x - origin) @ matrix``, if it belongs to the same family."""
-        return None
+        return Sliced(self, features, values)
+
+    def conditionals(self, X: Array, feature: int) -> conditionals.Conditionals:
+        """For each row, the law of one feature given the other cells that are not NaN."""
+        return conditionals.tabulate(self, X, feature)
+
+    def on(self, features: Array) -> "Distribution":
+        """The `marginal`, which is the law itself if all features are listed in order."""
+        everything = np.array_equal(features, np.arange(self.n_features))
+        return self if everything else self.marginal(features)
 
     def others(self, features: Array) -> Array:
         """The features that are not listed, in order."""
         return np.setdiff1d(np.arange(self.n_features), features)
 
+    def keeps_to(self, box: Support) -> bool:
+        """Whether every draw lies in a box."""
+        return self.support.lies_in(box)
+
+    def affine_image(self, origin: Array, matrix: Array) -> "Distribution | None":
+        """Law of ``(x - origin) @ matrix``, if it belongs to the same family."""
+        return None
+
+    def _pdf(self, x: Array) -> Array:
+        return np.exp(self.log_pdf(x[:, None]))
+
+    def _landmarks(self) -> Array:
+        """For one feature: values near which all the mass lies."""
+        return self.sample(2048, np.random.default_rng(0))[:, 0]
+
+    def knots(self) -> Array:
+        """For one feature: sorted points that span the mass and resolve the density."""
+        x = np.unique(self._landmarks())
+        # Thin the bulk, but keep each point that may be alone under a narrow peak.
+        gaps = np.diff(x, prepend=-np.inf, append=np.inf)
+        alone = np.maximum(gaps[:-1], gaps[1:]) > 8 * np.median(gaps)
+        x = np.union1d(x[:: 1 + len(x) // 256], np.r_[x[0], x[alone], x[-1]])
+        tail = (np.ptp(x) or 1.0) * 2.0 ** np.arange(-12, 24)
+        knots = np.r_[x[0] - tail, x, x[-1] + tail]
+        knots = np.unique(knots.clip(self.support.low, self.support.high))
+        return integrate(self._pdf, knots)[0]
+
+    @cached_property
+    def _cumulative(self) -> tuple[Array, Array]:
+        """For one feature: fine knots, and the mass below each."""
+        knots, masses = integrate(self._pdf, self.knots())
+        return knots, np.r_[0, masses.cumsum()]
+
     def cdf(self, X: Array) -> Array:
-        """Mass at or below each row; here by Monte Carlo, with a standard error of 1e-3."""
-        points = self.sample(_CDF_POINTS, np.random.default_rng(0)).T.copy()
-        if self.n_features in _CDF_SLICES:
-            return _tabulated_cdf(points, X, _CDF_SLICES[self.n_features])
-        out = np.empty(len(X))
-        for rows in chunks(len(X), _CDF_POINTS, 2**20):
-            below = points[0] <= X[rows, :1]
-            for j in range(1, self.n_features):
-                below &= points[j] <= X[rows, j : j + 1]
-            out[rows] = [np.count_nonzero(row) for row in below]
-        return out / _CDF_POINTS
+        """Mass at or below each row.
+
+        Here by quadrature for one feature, and else from seeded draws, with a standard
+        error of at most 1e-3.
+        """
+        d, rng = self.n_features, np.random.default_rng(0)
+        if d == 1:
+            knots, below = self._cumulative
+            x = X[:, 0].clip(knots[0], knots[-1])
+            left = knots.searchsorted(x, "right") - 1
+            return (below[left] + lobatto(self._pdf, knots[left], x)) / below[-1]
+        if d in SLICES:
+            return tabulated_cdf(self.sample(CDF_POINTS, rng).T.copy(), X)
+        out = np.zeros(len(X))
+        for batch in chunks(CDF_POINTS, d, 2**22):
+            points = self.sample(batch.stop - batch.start, rng).T.copy()
+            for rows in chunks(len(X), points.shape[1], 2**20):
+                out[rows] += count_below(points, X[rows])
+        return out / CDF_POINTS
 
     def ppf(self, q: Array) -> Array:
         """For one feature: quantiles at levels strictly between 0 and 1."""
         tolerance = np.minimum(1e-9, 1e-6 * np.minimum(q, 1 - q))
-        return invert(lambda x: self.cdf(x[:, None]), q, self.knots(), tolerance)
+        x = invert(lambda x: self.cdf(x[:, None]), q, self.knots(), tolerance)
+        return self.snap(x)
+
+    def levels(self) -> Array:
+        """For one feature: the increasing values that hold a mass of their own."""
+        return np.empty(0)
+
+    def snap(self, x: Array) -> Array:
+        """For one feature: move the values that are all but on an atom onto it."""
+        return x
 
     def ends(self) -> tuple[float, float]:
         """For one feature: the quantiles at levels 0 and 1."""
@@ -87,6 +176,17 @@ class Distribution(ABC):
         if self.n_features == 1:
             return self.ppf((np.arange(_MEAN_POINTS) + 0.5) / _MEAN_POINTS)[:, None]
         return self.sample(_MEAN_POINTS, np.random.default_rng(0))
+
+    def moments(self) -> tuple[Array, Array]:
+        """The mean (d,) and the covariance (d, d); by quadrature or from seeded draws."""
+        if self.n_features > 1:
+            return weighted_moments(self.sample(CDF_POINTS, np.random.default_rng(0)))
+        nodes, weights = gauss_legendre(self._cumulative[0])
+        return weighted_moments(nodes[:, None], weights * self._pdf(nodes))
+
+    def entropy(self) -> float:
+        """Minus the expected log density."""
+        return float(-self.log_pdf(self.typical_points()).mean())
 
     def log_hdr_level(self, mass: Array) -> Array:
         """Log of the density above which that much mass lies."""
@@ -102,24 +202,18 @@ class Distribution(ABC):
         return float(np.exp(self.log_pdf(self.typical_points())).mean())
 
 
-def _tabulated_cdf(points: Array, X: Array, n_slices: int) -> Array:
-    """Share of points (d, n) at or below each row, interpolated between their quantiles."""
-    n = points.shape[1]
-    slices, position = np.empty(points.shape, np.intp), np.empty(X.shape[::-1])
-    for j, order in enumerate(points.argsort(axis=1)):
-        slices[j, order] = 1 + np.arange(n) * n_slices // n
-        x = points[j, order]
-        position[j] = np.interp(X[:, j], x, np.linspace(0, n_slices, n))
-    table = np.zeros((n_slices + 1,) * len(points))
-    np.add.at(table, tuple(slices), 1 / n)
-    return cumulate_and_read(table, position)
+def weighted_moments(X: Array, weights: Array | None = None) -> tuple[Array, Array]:
+    """The mean and the covariance of weighted points."""
+    covariance = np.cov(X.T, aweights=weights, ddof=0)
+    return np.average(X, axis=0, weights=weights), np.atleast_2d(covariance)
 
 
-def cumulate_and_read(masses: Array, position: Array) -> Array:
-    """Sum a table along every axis, and interpolate it at positions (d, m)."""
-    for axis in range(masses.ndim):
-        masses = masses.cumsum(axis)
-    return map_coordinates(masses, position, order=1, mode="nearest")
+def no_density_at(values: Array) -> ValueError:
+    """The error for conditioning on values that cannot occur."""
+    return ValueError(
+        f"Cannot condition on {values.tolist()}: the density there is 0. Choose values "
+        "nearer to the data."
+    )
 
 
 def draw_indices(weights: Array, n: int, rng: np.random.Generator) -> Array:

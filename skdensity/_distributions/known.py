@@ -38,6 +38,14 @@ class ScipyLaw(Distribution):
         """Independent draws, of shape (n, 1)."""
         return self.law.rvs(size=(n, 1), random_state=rng)
 
+    def moments(self) -> tuple[Array, Array]:
+        """The mean and the variance, which may be infinite or NaN."""
+        return np.array([self.law.mean()]), np.array([[self.law.var()]])
+
+    def entropy(self) -> float:
+        """Minus the expected log density."""
+        return float(self.law.entropy())
+
     def knots(self) -> Array:
         """Quantiles, even in the bulk and geometric in the tails, and finite ends."""
         levels = np.r_[expit(np.arange(-30, -3, 0.5)), np.arange(2, 17) / 32]

@@ -11,7 +11,8 @@ from scipy.special import softmax
 from .._data.support import Support
 from .._numerics.adaptive import tabulate_cdf
 from .._typing import Array
-from .base import Distribution
+from .base import Distribution, no_density_at, weighted_moments
+from .conditionals import Blend, Conditionals, without_feature
 
 # Fewer points than this do not repay a table of the cdf.
 _TABLE_POINTS = 2**15
@@ -20,10 +21,7 @@ _TABLE_POINTS = 2**15
 def posterior_weights(log_evidence: Array, values: Array) -> Array:
     """The weights of components, given each one's weighted log density at the values."""
     if np.isneginf(log_evidence).all():
-        raise ValueError(
-            f"Cannot condition on {values.tolist()}: the density is 0 there. "
-            "Choose values nearer to the data."
-        )
+        raise no_density_at(values)
     return softmax(log_evidence)
 
 
@@ -44,8 +42,13 @@ class Mixture(Distribution):
 
     def log_pdf(self, X: Array) -> Array:
         """Log density, of shape (m,)."""
-        terms = np.array([part.log_pdf(X) for part in self.components])
-        return np.logaddexp.reduce(terms + np.log(self.weights)[:, None])
+        return np.logaddexp.reduce(self._log_terms(X))
+
+    log_pdf_observed = log_pdf
+
+    def _log_terms(self, X: Array) -> Array:
+        terms = np.array([part.log_pdf_observed(X) for part in self.components])
+        return terms + np.log(self.weights)[:, None]
 
     def cdf(self, X: Array) -> Array:
         """Mass at or below each row; for many values of one feature, from a table."""
@@ -81,6 +84,33 @@ class Mixture(Distribution):
         """The knots of every component."""
         return np.unique(np.concatenate([part.knots() for part in self.components]))
 
+    def keeps_to(self, box: Support) -> bool:
+        """Whether every draw lies in a box."""
+        return all(part.keeps_to(box) for part in self.components)
+
+    def levels(self) -> Array:
+        """The levels of every component."""
+        return np.unique(np.concatenate([part.levels() for part in self.components]))
+
+    def snap(self, x: Array) -> Array:
+        """Move the values that are all but on a component's atom onto it."""
+        for part in self.components:
+            x = part.snap(x)
+        return x
+
+    def moments(self) -> tuple[Array, Array]:
+        """The mean and the covariance, from those of the components."""
+        means, covariances = zip(*(p.moments() for p in self.components), strict=True)
+        mean, between = weighted_moments(np.array(means), self.weights)
+        return mean, between + np.tensordot(self.weights, covariances, 1)
+
+    def conditionals(self, X: Array, feature: int) -> Conditionals:
+        """The components' conditionals, weighted row by row."""
+        X = without_feature(self, X, feature)
+        parts = [part.conditionals(X, feature) for part in self.components]
+        snap = self.on(np.array([feature])).snap
+        return Blend(softmax(self._log_terms(X), axis=0), parts, snap)
+
     def ends(self) -> tuple[float, float]:
         """The outermost ends of the components."""
         lows, highs = zip(*(part.ends() for part in self.components), strict=True)
@@ -93,10 +123,9 @@ class Mixture(Distribution):
 
     def conditional(self, features: Array, values: Array) -> "Mixture":
         """The components' conditionals, weighted by Bayes' rule."""
-        evidence = np.log(self.weights) + [
-            part.marginal(features).log_pdf(values[None])[0] for part in self.components
-        ]
-        weights = posterior_weights(evidence, values)
+        row = np.full((1, self.n_features), np.nan)
+        row[0, features] = values
+        weights = posterior_weights(self._log_terms(row)[:, 0], values)
         kept = np.flatnonzero(weights).tolist()
         parts = [self.components[k].conditional(features, values) for k in kept]
         return Mixture(weights[kept], parts)

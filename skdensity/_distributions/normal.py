@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, softmax
 
+from .._data.layout import patterns
 from .._data.support import Support
 from .._numerics.chunks import chunks
 from .._numerics.normals import Normals, bivariate_cdf
 from .._typing import Array
-from .base import Distribution, draw_indices
+from ..kernels import GAUSSIAN
+from .base import Distribution, draw_indices, weighted_moments
+from .conditionals import Conditionals, KernelConditionals, without_feature
 from .mixture import posterior_weights
 from .warped import Linear, Warped
 
@@ -61,6 +64,38 @@ class NormalMixture(Normals, Distribution):
         weights = posterior_weights(log_evidence, values)
         kept = weights > 0
         return NormalMixture(weights[kept], means[kept], covariances[kept])
+
+    def conditionals(self, X: Array, feature: int) -> Conditionals:
+        """For each row, the normal mixture of one feature given the other cells."""
+        X = without_feature(self, X, feature)
+        terms, means, variances = np.empty((3, len(X), len(self.weights)))
+        for rows, given in patterns(X):
+            fixed, values = self.marginal(given), X[rows][:, given]
+            cross = self.covariances[:, given, feature]
+            slopes = np.linalg.solve(fixed.covariances, cross[..., None])[..., 0]
+            terms[rows] = fixed.log_terms(values).T
+            means[rows] = (
+                values @ slopes.T
+                + self.means[:, feature]
+                - (slopes * fixed.means).sum(1)
+            )
+            variances[rows] = self.covariances[:, feature, feature] - (
+                slopes * cross
+            ).sum(1)
+        return KernelConditionals(
+            GAUSSIAN, softmax(terms, axis=1), means, np.sqrt(variances)
+        )
+
+    def moments(self) -> tuple[Array, Array]:
+        """The mean and the covariance."""
+        mean, between = weighted_moments(self.means, self.weights)
+        return mean, between + np.tensordot(self.weights, self.covariances, 1)
+
+    def entropy(self) -> float:
+        """Minus the expected log density; in closed form for one component."""
+        if len(self.weights) > 1:
+            return super().entropy()
+        return float(np.linalg.slogdet(2 * np.pi * np.e * self.covariances[0])[1] / 2)
 
     def affine_image(self, origin: Array, matrix: Array) -> "NormalMixture":
         """Law of ``(x - origin) @ matrix``."""

@@ -16,9 +16,7 @@ _N_DRAWS = 2**18
 
 def truncate(base: Distribution, box: Support) -> Distribution:
     """Restrict a distribution to a box, unless it lies there already."""
-    if np.all((base.support.low >= box.low) & (base.support.high <= box.high)):
-        return base
-    return Truncated(base, box)
+    return base if base.keeps_to(box) else Truncated(base, box)
 
 
 def _lost_masses(base: Distribution, box: Support) -> Array:
@@ -101,13 +99,9 @@ class Truncated(Distribution):
         return low, high
 
     def marginal(self, features: Array) -> Distribution:
-        """Law of these features, provided that the box cuts nothing off the others."""
+        """Law of these features; in closed form if the box cuts nothing off the others."""
         if self._lost[self.others(features)].sum() > 1e-6:
-            raise UnsupportedError(
-                "This density is cut off along a feature to be integrated out, so its "
-                "marginal has no closed form. Use an estimator that takes bounds, such "
-                "as ParzenDensity."
-            )
+            return super().marginal(features)
         return truncate(self.base.marginal(features), self.box[features])
 
     def conditional(self, features: Array, values: Array) -> Distribution:

@@ -9,7 +9,7 @@ import numpy as np
 from .._data.support import Support
 from .._numerics.adaptive import integrate
 from .._typing import Array
-from .base import Distribution
+from .base import Distribution, no_density_at
 
 _HUGE = np.finfo(float).max
 
@@ -155,9 +155,7 @@ class Warped(Distribution):
         row[0, features] = values
         z = self._forward(row)[0, features]
         if np.any(np.abs(z) == _HUGE):
-            raise ValueError(
-                f"Cannot condition on {values.tolist()}: the density there is 0."
-            )
+            raise no_density_at(values)
         base = self.base.conditional(features, z)
         return Warped(base, [self.curves[j] for j in self.others(features)])
 

@@ -7,19 +7,25 @@ import numpy as np
 
 from .._cells.axes import EdgesAxis
 from .._core.validation import check_count
-from .._data.support import Support
+from .._data.table import Table
 from .._typing import Array
 
 #: Most bins that ``bins`` may ask for along one feature.
 MAX_BINS = 10**7
 
 
-def read_bins(bins: Any, X: Array | None, support: Support) -> list[EdgesAxis]:
-    """The axes that ``bins`` stands for. X is None if the data must not matter."""
-    d = len(support)
-    one_each = hasattr(bins, "__len__") and len(bins) == d
-    if not (one_each and all(isinstance(b, Integral) or np.ndim(b) == 1 for b in bins)):
-        bins = [bins] * d
+def read_bins(bins: Any, table: Table, streaming: bool) -> list[EdgesAxis]:
+    """The axes that ``bins`` stands for. When streaming, the rows must not matter."""
+    X, support = None if streaming else table.sample.X, table.support
+
+    def one_each(d: int) -> bool:
+        sized = hasattr(bins, "__len__") and len(bins) == d
+        return sized and all(isinstance(b, Integral) or np.ndim(b) == 1 for b in bins)
+
+    if table.whole is not None and one_each(len(table.whole.kinds)):
+        bins = [bins[j] for j in table.whole.layout.with_coordinate]
+    elif not one_each(len(support)):
+        bins = [bins] * len(support)
     axes = []
     for j, (given, low, high) in enumerate(
         zip(bins, support.low, support.high, strict=True)

@@ -6,10 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from .._cells.counting import Cells, cell_numbers
-from .._data.sample import Sample
 from .._data.support import Support
-from .._distributions.base import Distribution, cumulate_and_read, draw_indices
+from .._distributions.base import (
+    Distribution,
+    draw_indices,
+    no_density_at,
+    weighted_moments,
+)
 from .._numerics.chunks import chunks
+from .._numerics.empirical import cumulate_and_read
 from .._numerics.quadrature import interpolate
 from .._typing import Array
 
@@ -133,10 +138,20 @@ class Histogram(Distribution):
         cell = cell_numbers([self.cells.axes[j] for j in features], values[None])
         rows = np.flatnonzero((self.cells.numbers[:, features] == cell).all(axis=1))
         if not len(rows):
-            raise ValueError(
-                f"Cannot condition on {values.tolist()}: the density there is 0."
-            )
+            raise no_density_at(values)
         return self._restrict(self.others(features), rows)
+
+    def moments(self) -> tuple[Array, Array]:
+        """The moments of the cells' middles, plus each cell's own variance."""
+        pairs = list(zip(self.cells.axes, self.cells.numbers.T, strict=True))
+        widths = np.transpose([axis.widths(k) for axis, k in pairs])
+        middles = np.transpose([axis.left(k) for axis, k in pairs]) + widths / 2
+        mean, covariance = weighted_moments(middles, self._mass)
+        return mean, covariance + np.diag(self._mass @ widths**2 / 12)
+
+    def entropy(self) -> float:
+        """Minus the expected log density."""
+        return float(-self._mass @ self.log_heights[:-1])
 
     def log_hdr_level(self, mass: Array) -> Array:
         """Log height of the lowest cell that it takes to hold that much mass."""
@@ -149,12 +164,12 @@ class Histogram(Distribution):
         """Integral of the squared density."""
         return float(self._mass @ np.exp(self.log_heights[:-1]))
 
-    def leave_one_out(self, sample: Sample) -> Array:
-        """Log density at each training row, once it is taken from its cell."""
-        counts, own = self.cells.counts, sample.own_counts
-        cell = self.cells.read(np.arange(len(counts) + 1.0), sample.X).astype(np.intp)
+    def leave_one_out(self, X: Array, own: Array, whole: bool) -> Array:
+        """Log density at training rows, once ``own`` is taken from the cell of each."""
+        counts = self.cells.counts
+        cell = self.cells.read(np.arange(len(counts) + 1.0), X).astype(np.intp)
         left = counts[cell] - own
-        if not sample.whole:
+        if not whole:
             # Subtracting cancels where one row has nearly all of its cell's weight.
             heavy = left < 1e-6 * own
             left[heavy] = np.bincount(cell, own * ~heavy)[cell[heavy]]

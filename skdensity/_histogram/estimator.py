@@ -9,18 +9,26 @@ from sklearn.utils.metaestimators import available_if
 
 from .._bandwidth.selectors import BaseSelector, UnbiasedRiskSelector
 from .._bandwidth.smoother import BaseSmoother
-from .._cells.axes import Axis, fixed_axis, place_axis
+from .._cells.axes import Axis, RegularAxis, fixed_axis, place_axis
 from .._cells.counting import Cells
 from .._cells.stream import Stream
+from .._core.reading import (
+    MAX_VALUE,
+    check_values,
+    missing_advice,
+    read_queries,
+    read_table,
+    record_columns,
+    settle,
+)
 from .._core.validation import (
     atomic,
-    check_rows,
-    check_support,
     check_weights,
-    column_labels,
 )
 from .._data.sample import Sample
-from .._data.support import Support
+from .._data.scaling import Bandwidth
+from .._data.table import Table
+from .._distributions.base import Distribution
 from .._typing import Array
 from .bins import read_bins
 from .distribution import Histogram
@@ -28,7 +36,10 @@ from .intervals import histogram_interval
 
 
 def _has_fixed_bins(estimator: "HistogramDensity") -> bool:
-    if estimator.bins is None and isinstance(estimator.bandwidth, str | BaseSelector):
+    given = estimator.bandwidth
+    if estimator.bins is None and (
+        isinstance(given, str) or hasattr(given, "fit") or callable(given)
+    ):
         raise AttributeError(
             "partial_fit needs bins that do not depend on the data: give bandwidth as a "
             "number, or bins as edges, or bins as a count with finite bounds."
@@ -43,19 +54,25 @@ class HistogramDensity(BaseSmoother):
 
     Parameters
     ----------
-    bandwidth : float, array-like, str or selector, default="auto"
+    bandwidth : float, array-like, str, selector or callable, default="auto"
         The bin width: one number or one per feature, with an edge at a finite bound or
         else at 0. Or a selector, or a ``method`` of `PluginBandwidth`. "auto" uses the
         selector that precedes the estimator in a pipeline, and otherwise
-        ``UnbiasedRiskSelector()``.
+        ``UnbiasedRiskSelector()``. A function of the rows, or an object whose ``fit``
+        sets ``bandwidth_``, may also supply the value.
     bandwidth_factor : float, default=1.0
         Multiplies the bin width, so that a search can run around the automatic one.
     bins : int, array-like or one of them per feature, default=None
         Instead of `bandwidth`: a number of equal bins between the bounds, or else over
         the range of the data; or increasing edges. With one feature, a flat sequence is
         edges; with several, it is a count for each if it has that many whole numbers.
-    bounds : (low, high) or a pair per feature, default=None
+    bounds : (low, high), a pair per feature or a dict by column, default=None
         The support; None leaves a side open.
+    feature_kinds : str or dict, default="auto"
+        "continuous", "discrete", "inflated" or "categorical": one for all columns, or a
+        dict by column name or position. "auto" goes by dtype, and then by the values.
+        With a bandwidth or bins that you give, it leaves every number continuous. Each
+        level or atom has a cell of its own.
 
     Attributes
     ----------
@@ -63,6 +80,8 @@ class HistogramDensity(BaseSmoother):
         The bin widths; their mean for uneven edges.
     selector_ : selector or None
         The fitted selector, if the width was selected.
+    feature_kinds_ : list of str
+        The kind of each feature.
     n_features_in_ : int
         Number of features seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -78,7 +97,6 @@ class HistogramDensity(BaseSmoother):
     array([0.375, 0.125, 0.   ])
     """
 
-    distribution_: Histogram
     _stream: Stream | None
     _default_selector = UnbiasedRiskSelector
 
@@ -89,11 +107,13 @@ class HistogramDensity(BaseSmoother):
         bandwidth_factor: float = 1.0,
         bins: Any = None,
         bounds: Any = None,
+        feature_kinds: Any = "auto",
     ):
         self.bandwidth = bandwidth
         self.bandwidth_factor = bandwidth_factor
         self.bins = bins
         self.bounds = bounds
+        self.feature_kinds = feature_kinds
 
     @property
     def bin_edges_(self) -> list[Array]:
@@ -101,8 +121,19 @@ class HistogramDensity(BaseSmoother):
 
         Beyond a million bins along a feature, each run of empty ones is a single bin.
         """
-        self._fitted()
-        return [self.distribution_.edges(j) for j in range(self.n_features_in_)]
+        law = self._fitted()
+        if isinstance(law, Histogram):
+            return [law.edges(j) for j in range(self.n_features_in_)]
+        return [self._edges_beside_levels(j) for j in range(self.n_features_in_)]
+
+    def _edges_beside_levels(self, feature: int) -> Array:
+        kind, law = (
+            self._table.kinds[feature],
+            self.distribution_.on(np.array([feature])),
+        )
+        if kind.name == "categorical":
+            return np.union1d(kind.levels - 0.5, kind.levels + 0.5)
+        return law.edges(0) if isinstance(law, Histogram) else law.knots()
 
     @available_if(_has_fixed_bins)
     @atomic
@@ -128,76 +159,102 @@ class HistogramDensity(BaseSmoother):
         self
             The updated estimator.
         """
-        first = not hasattr(self, "distribution_")
-        rows = check_rows(self, X, reset=first)
-        weights = check_weights(sample_weight, len(rows), allow_all_zero=not first)
-        if weights is not None and not weights.any():
-            return self
-        batch = Sample.weigh(rows, weights)
-        support = check_support(self, batch)
-        if first:
-            self.selector_ = None
-            axes = self._axes(batch, support, streaming=True)
+        if hasattr(self, "distribution_"):
+            schema, rows = self._schema, read_queries(self, X, finite=False)
+            check_values(rows, schema, MAX_VALUE, missing_advice(self))
+            weights = check_weights(sample_weight, len(rows), allow_all_zero=True)
+            if weights is not None and not weights.any():
+                return self
+            batch = self._table.with_sample(Sample.weigh(rows, weights))
+            batch.check_support()
         else:
-            axes = self.distribution_.cells.axes
-        stream = Stream.start(self._count(axes, batch), batch)
-        if not first:
-            cells = self.distribution_.cells
-            earlier = self._stream or Stream.start(cells, self._sample)
-            stream = earlier.extend(stream)
-        self._stream, self._sample = stream, stream.summary()
-        self.distribution_ = Histogram(stream.cells)
+            schema, batch = read_table(self, X, sample_weight, self.feature_kinds)
+            record_columns(self, schema)
+            batch = settle(batch, schema, self._requested_kinds(batch), self.bounds)
+        if not batch.is_continuous:
+            raise ValueError(
+                "partial_fit takes continuous columns only, since later batches may bring "
+                "new levels. Use fit."
+            )
+        if isinstance(law := getattr(self, "distribution_", None), Histogram):
+            earlier = self._stream or Stream.start(law.cells, self._table.sample)
+            cells = self._count(law.cells.axes, batch)
+            stream = earlier.extend(Stream.start(cells, batch.sample))
+        else:
+            self.selector_, self.feature_kinds_ = None, ["continuous"] * len(schema)
+            cells = self._count(self._axes(batch, streaming=True), batch)
+            stream = Stream.start(cells, batch.sample)
+        self._stream, self.distribution_ = stream, Histogram(stream.cells)
+        self._remember(batch.with_sample(stream.summary()))
         return self
 
-    def _fit(self, sample: Sample) -> Histogram:
+    def _fit_continuous(self, table: Table) -> Histogram:
         self._stream = None
-        axes = self._axes(sample, check_support(self, sample))
-        return Histogram(self._count(axes, sample))
+        return Histogram(self._count(self._axes(table), table))
+
+    def _fit_levels(self, table: Table) -> Distribution:
+        self._stream, layout, part = None, table.layout, table.continuous_part()
+        states = layout.split(table.sample.X)[0][:, : layout.n_states]
+        axes = self._axes(part)
+        self._check_edges(axes, part)
+        axes = [RegularAxis(-0.5, 1.0)] * layout.n_states + list(axes)
+        Z = np.c_[states, part.sample.X]
+        return Histogram(Cells.count(axes, Z, table.sample.counts))
+
+    def _numbers_are_continuous(self, table: Table) -> bool:
+        return self.bins is not None or super()._numbers_are_continuous(table)
 
     def _is_automatic(self) -> bool:
         return self.bins is None and super()._is_automatic()
 
-    def _axes(
-        self, sample: Sample, support: Support, streaming: bool = False
-    ) -> Sequence[Axis]:
+    def _axes(self, table: Table, streaming: bool = False) -> Sequence[Axis]:
         axes: Sequence[Axis]
-        if self.bins is None:
-            widths = self._resolve_bandwidth(sample, support, "histogram").scale
-            if self.selector_ is None:
+        sample, support = table.sample, table.support
+        if not table.kinds:
+            axes = []
+        elif self.bins is None:
+            widths = self._resolve_bandwidth(table, "histogram").scale
+            if not isinstance(self.selector_, BaseSelector):
                 axes = [*map(fixed_axis, widths, support.low, support.high)]
             else:
                 axes = [
                     *map(place_axis, sample.ties, widths, support.low, support.high)
                 ]
         elif super()._is_automatic() and self.bandwidth_factor == 1:
-            axes = read_bins(self.bins, None if streaming else sample.X, support)
+            axes = read_bins(self.bins, table, streaming)
         else:
             raise ValueError(
                 "Give bins, or bandwidth and bandwidth_factor, but not both."
             )
-        self.bandwidth_ = np.array([axis.width for axis in axes])
+        own = Bandwidth(np.array([axis.width for axis in axes]))
+        self.bandwidth_ = table.with_cells(own, widths=True).scale
         return axes
 
-    def _count(self, axes: Sequence[Axis], sample: Sample) -> Cells:
+    def _count(self, axes: Sequence[Axis], table: Table) -> Cells:
+        self._check_edges(axes, table)
+        return Cells.count(axes, table.sample.X, table.sample.counts)
+
+    def _check_edges(self, axes: Sequence[Axis], table: Table) -> None:
+        sample = table.sample
         for j, axis in enumerate(axes if self.bins is not None else []):
             if sample.X[:, j].min() < axis.low or sample.X[:, j].max() > axis.high:
                 raise ValueError(
-                    f"{column_labels(self)[j]} has training rows outside the edges in bins, "
+                    f"{table.labels[j]} has training rows outside the edges in bins, "
                     f"[{axis.low}, {axis.high}]. Widen the edges, or drop those rows."
                 )
-        return Cells.count(axes, sample.X, sample.counts)
 
-    def _leave_one_out(self, sample: Sample) -> Array:
+    def _leave_one_out(self, law: Any, sample: Sample, rows: Array) -> Array:
         if self._stream is not None:
             raise ValueError(
                 "partial_fit keeps no rows, so loo_score_samples needs fit."
             )
-        return self.distribution_.leave_one_out(sample)
+        return law.leave_one_out(sample.X[rows], sample.own_counts[rows], sample.whole)
 
-    def _interval(self, X: Array, level: float) -> tuple[Array, Array]:
-        size = (
-            self._sample.n_effective
-            if self._stream is None
-            else self._stream.n_effective
-        )
-        return histogram_interval(self.distribution_, X, size, level)
+    @property
+    def _n_effective(self) -> float:
+        return self._stream.n_effective if self._stream else super()._n_effective
+
+    def _band(
+        self, law: Any, X: Array, size: float, level: float
+    ) -> tuple[Array, Array]:
+        return histogram_interval(law, X, size, level)

@@ -1,6 +1,5 @@
 """Classification by Bayes' rule on one density per class."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -11,15 +10,16 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_X_y
 
 from .._bandwidth.dispatch import Plugin
-from .._core.validation import atomic, check_rows, check_weights
+from .._core.reading import check_values, read_queries, read_table, settle
+from .._core.validation import atomic, warn
+from .._data.fallback import Fallback
 from .._data.sample import Sample
 from .._data.support import Support
 from .._parzen.estimator import ParzenDensity
 from .._typing import Array
-from ..exceptions import DegenerateDataWarning
 from ..kernels import GAUSSIAN
 from .foreign import check_normalized
-from .members import fit_member, score_member
+from .members import fit_member
 
 
 class DensityClassifier(ClassifierMixin, BaseEstimator):
@@ -82,23 +82,32 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
         self
             The fitted classifier.
         """
-        rows, labels = check_X_y(check_rows(self, X, reset=True), y, estimator=self)
+        schema, table = read_table(self, X, sample_weight)
+        pooled, table = (
+            table.sample,
+            settle(table, schema, schema.continuous_numbers(table.requested)),
+        )
+        labels = check_X_y(pooled.as_given()[0], y, estimator=self)[1]
         check_classification_targets(labels)
-        pooled = Sample.weigh(rows, check_weights(sample_weight, len(rows)))
         if pooled.dropped is not None:
             labels = labels[~pooled.dropped[0]]
         self.classes_, codes = np.unique(labels, return_inverse=True)
         shares = np.bincount(codes, pooled.counts) / pooled.total
         self.class_prior_ = self._check_priors(shares)
-        self._samples = [pooled.take(codes == k) for k in range(len(shares))]
+        classes = [
+            table.with_sample(pooled.take(codes == k)) for k in range(len(shares))
+        ]
+        self._fallbacks = [*map(Fallback.of, classes)]
 
-        with warnings.catch_warnings():
-            if (template := self.estimator) is None:
-                template = _default_estimator(pooled, self._samples)
-                # It has dealt with any degenerate column.
-                warnings.simplefilter("ignore", DegenerateDataWarning)
-            check_normalized("estimator", template)
-            self.estimators_ = [fit_member(template, s, self) for s in self._samples]
+        if (template := self.estimator) is None:
+            template = _default_estimator(pooled, [part.sample for part in classes])
+        check_normalized("estimator", template)
+        members = [fit_member(template, schema, part) for part in classes]
+        self.estimators_ = [member.estimator for member in members]
+        self._laws = [member.law for member in members]
+        for member in members if self.estimator is not None else []:
+            for warning in member.warnings:
+                warn(warning)
         return self
 
     def _check_priors(self, shares: Array) -> Array:
@@ -130,16 +139,15 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
             The joint log densities.
         """
         check_is_fitted(self)
-        X = check_rows(self, X, reset=False)
+        X = read_queries(self, X)
+        check_values(X, self._schema, missing="Drop or impute such rows.")
         with np.errstate(divide="ignore"):
             log_prior = np.log(self.class_prior_)
         # Column-major, since reductions over a few classes are much faster that way.
-        joint = np.array([score_member(density, X) for density in self.estimators_]).T
+        joint = np.array([law.log_pdf(X) for law in self._laws]).T
         joint += log_prior
         if (empty := np.isneginf(joint).all(axis=1)).any():
-            backstops = [
-                sample.log_fallback_density(X[empty]) for sample in self._samples
-            ]
+            backstops = [fallback.log_pdf(X[empty]) for fallback in self._fallbacks]
             joint[empty] = np.transpose(backstops) + log_prior
         return joint
 
@@ -191,7 +199,9 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
 
 
 def _default_estimator(pooled: Sample, classes: list[Sample]) -> ParzenDensity:
-    if not any(sample.degeneracies([""] * sample.n_features) for sample in classes):
+    if not any(
+        t.n_values < 3 or len(t.atoms) for sample in classes for t in sample.ties
+    ):
         return ParzenDensity()
     support = Support.everywhere(pooled.n_features)
     found = Plugin(GAUSSIAN, structure="diagonal").select(pooled, support)

@@ -1,30 +1,27 @@
 """Any fitted scikit-learn density estimator, seen as a distribution."""
 
-import re
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn import config_context
 from sklearn.base import BaseEstimator, OutlierMixin, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.mixture import BayesianGaussianMixture, GaussianMixture
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from .._core.validation import column_labels, warn
+from .._bandwidth.selectors import BaseSelector
+from .._core.methods import DistributionMethods
+from .._core.schema import Schema
+from .._core.weighting import call_on_sample
 from .._data.sample import Sample
 from .._data.support import Support
 from .._distributions.base import Distribution
 from .._distributions.normal import NormalMixture
-from .._numerics.adaptive import integrate, lobatto
 from .._typing import Array
 from ..exceptions import UnsupportedError
-
-MAX_REPEATED_ROWS = 10**7
 
 
 def check_density_estimator(name: str, estimator: Any) -> None:
@@ -52,32 +49,23 @@ def check_normalized(name: str, estimator: Any) -> None:
             f"{name} must be a density estimator, such as ParzenDensity(); "
             f"{type(last).__name__} is an outlier detector, whose scores only rank rows."
         )
-    if hasattr(last, "cv") and hasattr(last, "estimator"):  # a search, not yet fitted
+    if _is_search(last):
         check_normalized(name, last.estimator)
 
 
-def name_columns(message: object, owner: Any) -> str:
-    """An inner estimator's message, with the names that its owner has for the columns."""
-    labels = {f"column {j}": label for j, label in enumerate(column_labels(owner))}
-    return re.sub(r"column \d+", lambda m: labels.get(m[0], m[0]), str(message))
+def _is_search(estimator: Any) -> bool:
+    return hasattr(estimator, "cv") and hasattr(estimator, "estimator")
 
 
-@contextmanager
-def named_warnings(owner: Any, prefix: str = "") -> Iterator[None]:
-    """Pass on the warnings of an inner estimator, which sees no column names."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        yield
-    texts = {prefix + name_columns(w.message, owner): w.category for w in caught}
-    for text, category in texts.items():
-        warn(text, category)
-
-
-def _fill_in(estimator: Any, name: str, value: Any) -> None:
-    """Set the parameters of that name that are None, at any depth."""
+def fill_in(estimator: Any, name: str, value: Any, default: str | None = None) -> None:
+    """Set the parameters of that name that are at their default, at any depth."""
     parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
     unset = [
-        k for k, v in parameters.items() if v is None and k.split("__")[-1] == name
+        key
+        for key, given in parameters.items()
+        if key.split("__")[-1] == name
+        and isinstance(given, type(default))
+        and given == default
     ]
     if unset:
         estimator.set_params(**dict.fromkeys(unset, value))
@@ -86,44 +74,46 @@ def _fill_in(estimator: Any, name: str, value: Any) -> None:
 def seeded_clone(estimator: Any, seed: int) -> Any:
     """Clone an estimator, and give the seed to every ``random_state`` left at None."""
     estimator = clone(estimator, safe=False)
-    _fill_in(estimator, "random_state", seed)
+    fill_in(estimator, "random_state", seed)
     return estimator
 
 
-def set_bounds(estimator: Any, bounds: Any) -> None:
-    """Fill in every ``bounds`` left at None, but for those behind a transformer."""
-    last = final_step(estimator)[1]
-    parameters = last.get_params() if hasattr(last, "get_params") else {}
-    # There, the same numbers would mean other bounds.
+def set_columns(
+    estimator: Any, name: str, value: Any, default: str | None = None
+) -> None:
+    """Fill in a parameter about the columns, but not behind a transformer or once frozen."""
+    while isinstance(estimator, Pipeline):
+        estimator = estimator.steps[-1][1]
+    parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    # Behind a transformer, the same numbers would mean other bounds.
     if not any(key.split("__")[-1] == "transformer" for key in parameters):
-        _fill_in(last, "bounds", bounds)
+        fill_in(estimator, name, value, default)
+
+
+def thaw(estimator: Any) -> Any:
+    """The estimator inside a ``FrozenEstimator``, or else the estimator itself."""
+    return estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
 
 
 def _is_selector(step: Any) -> bool:
     """Whether a step selects a bandwidth, and so leaves the values unchanged."""
-    return hasattr(step, "family") and hasattr(step, "bounds")
+    return isinstance(thaw(step), BaseSelector)
 
 
 def fit_to_sample(estimator: Any, sample: Sample) -> Any:
     """Fit to the sample, by repeating its rows if the estimator takes no weights."""
-    X = sample.X
-    if sample.counts is None or np.all(sample.counts == 1):
-        return estimator.fit(X)
-    if keyword := _weight_keyword(estimator):
-        # Under routing, a Pipeline would refuse a keyword that names a step.
-        with config_context(enable_metadata_routing=False):
-            return estimator.fit(X, **{keyword: sample.counts})
-    if not sample.whole or sample.total > MAX_REPEATED_ROWS:
-        raise ValueError(
-            f"{type(estimator).__name__}.fit takes no sample_weight, so weights must "
-            f"be whole numbers that sum to at most {MAX_REPEATED_ROWS:,}. Round them, "
-            "or use an estimator that takes weights."
-        )
-    return estimator.fit(X.repeat(sample.counts.astype(np.intp), axis=0))
+    if isinstance(estimator, FrozenEstimator):
+        return estimator
+    # Under routing, a Pipeline would refuse a keyword that names a step.
+    with config_context(enable_metadata_routing=False):
+        call_on_sample(estimator.fit, sample, _weight_keyword(estimator))
+    return estimator
 
 
 def _weight_keyword(estimator: Any) -> str | None:
     """The argument of ``fit`` through which weights reach all that is learned, if any."""
+    if _is_search(estimator):  # which passes them on to the fits and to the scores
+        return _weight_keyword(estimator.estimator)
     if not isinstance(estimator, Pipeline):
         takes_weights = has_fit_parameter(estimator, "sample_weight")
         return "sample_weight" if takes_weights else None
@@ -135,6 +125,7 @@ def _weight_keyword(estimator: Any) -> str | None:
 
 def final_step(estimator: Any) -> tuple[list[Any], Any]:
     """Unwrap searches and pipelines into transformers and a last estimator."""
+    estimator = thaw(estimator)
     if hasattr(estimator, "best_estimator_"):
         return final_step(estimator.best_estimator_)
     if not isinstance(estimator, Pipeline):
@@ -144,17 +135,30 @@ def final_step(estimator: Any) -> tuple[list[Any], Any]:
     return [step for step in steps if step not in (None, "passthrough")] + inner, last
 
 
-def as_distribution(estimator: Any, rows: Array) -> Distribution:
-    """The distribution of a fitted estimator; ``rows`` show where its mass may lie."""
+def is_ours(estimator: Any) -> bool:
+    """Whether it is one of the library's densities, behind selectors or a search at most."""
+    steps, last = final_step(estimator)
+    if _is_search(last):
+        return is_ours(last.estimator)
+    return isinstance(last, DistributionMethods) and all(map(_is_selector, steps))
+
+
+def as_distribution(
+    estimator: Any, rows: Array, schema: Schema | None = None
+) -> Distribution:
+    """The distribution of a fitted estimator; ``rows`` show where its mass may lie.
+
+    ``schema`` decodes rows for an estimator that was fitted on a frame.
+    """
     if isinstance(estimator, BaseEstimator):
         check_is_fitted(estimator)
     steps, last = final_step(estimator)
     if all(map(_is_selector, steps)):
-        if hasattr(last, "distribution_"):
-            return last.distribution_
+        if isinstance(last, DistributionMethods):
+            return last._fitted()
         if isinstance(last, GaussianMixture | BayesianGaussianMixture):
             return _normal_mixture(last)
-    return Foreign(estimator, rows)
+    return Foreign(estimator, rows, schema)
 
 
 def _normal_mixture(model: Any) -> NormalMixture:
@@ -168,11 +172,13 @@ def _normal_mixture(model: Any) -> NormalMixture:
     return NormalMixture(weights / weights.sum(), model.means_, covariances)
 
 
-def call_on_array(method: Any, X: Array, *arguments: Any) -> Any:
-    """Call a method of an estimator that may have been fitted on named columns."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "X does not have valid feature names")
-        return method(X, *arguments)
+def as_fitted_on(estimator: Any, X: Array, schema: Schema | None = None) -> Any:
+    """Encoded rows as a frame, if the estimator was fitted on named columns."""
+    if (names := getattr(estimator, "feature_names_in_", None)) is None:
+        return X
+    if schema is None or schema.names is None:
+        schema = Schema.numeric(X.shape[1], names)
+    return schema.as_floats().decode(X, as_frame=True)
 
 
 @dataclass(eq=False)
@@ -181,6 +187,7 @@ class Foreign(Distribution):
 
     estimator: Any
     rows: Array
+    schema: Schema | None = None
 
     def __post_init__(self) -> None:
         self.support = Support.everywhere(self.rows.shape[1])
@@ -188,10 +195,8 @@ class Foreign(Distribution):
     def log_pdf(self, X: Array) -> Array:
         """Log density, of shape (m,)."""
         with np.errstate(divide="ignore"):
-            return np.asarray(call_on_array(self.estimator.score_samples, X), float)
-
-    def _pdf(self, x: Array) -> Array:
-        return np.exp(self.log_pdf(x[:, None]))
+            rows = as_fitted_on(self.estimator, X, self.schema)
+            return np.asarray(self.estimator.score_samples(rows), float)
 
     def _own_draws(self, n: int, seed: int) -> Array | None:
         # Some have no such method, some no seed, some sample for a few kernels only.
@@ -212,40 +217,6 @@ class Foreign(Distribution):
             "Use an estimator that can, such as ParzenDensity."
         )
 
-    @cached_property
-    def _table(self) -> tuple[Array, Array]:
-        """Knots that resolve the density, and the mass below each."""
+    def _landmarks(self) -> Array:
         draws = self._own_draws(2048, 0)
-        x = np.unique(self.rows if draws is None else np.r_[self.rows, draws])
-        # Thin the bulk, but keep each point that may be alone under a narrow peak.
-        gaps = np.diff(x, prepend=-np.inf, append=np.inf)
-        alone = np.maximum(gaps[:-1], gaps[1:]) > 8 * np.median(gaps)
-        x = np.union1d(x[:: 1 + len(x) // 256], np.r_[x[0], x[alone], x[-1]])
-        tail = (np.ptp(x) or 1.0) * 2.0 ** np.arange(-12, 24)
-        knots = np.unique(np.r_[x[0] - tail, x, x[-1] + tail])
-        knots, masses = integrate(self._pdf, knots)
-        return knots, np.r_[0, masses.cumsum()]
-
-    def knots(self) -> Array:
-        """Sorted points that span the mass and resolve the density."""
-        return self._table[0]
-
-    def cdf(self, X: Array) -> Array:
-        """Mass at or below each row; for one feature, by quadrature."""
-        if self.n_features > 1:
-            return super().cdf(X)
-        knots, below = self._table
-        x = X[:, 0].clip(knots[0], knots[-1])
-        left = knots.searchsorted(x, "right") - 1
-        return below[left] + lobatto(self._pdf, knots[left], x)
-
-    def marginal(self, features: Array) -> Distribution:
-        """Refuse: the estimator offers no way to integrate features out."""
-        raise UnsupportedError(
-            f"{type(self.estimator).__name__} has no marginals or conditionals. Use an "
-            "skdensity estimator or a GaussianMixture."
-        )
-
-    def conditional(self, features: Array, values: Array) -> Distribution:
-        """Refuse, since a conditional is normalised by a marginal."""
-        return self.marginal(features)
+        return (self.rows if draws is None else np.r_[self.rows, draws])[:, 0]

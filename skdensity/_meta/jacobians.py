@@ -7,18 +7,22 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.compose import ColumnTransformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, PowerTransformer
 
-from .._core.validation import warn_degenerate
+from .._data.findings import Findings, collinear_features
 from .._data.sample import Sample
 from .._data.support import Support
+from .._data.table import Table
 from .._distributions.affine import Affine
 from .._distributions.base import Distribution
 from .._distributions.curves import BoxCox, Opaque, YeoJohnson
 from .._distributions.truncated import truncate
 from .._distributions.warped import Curve, Linear, Warped
 from .._typing import Array
+from ..exceptions import DegenerateDataWarning
+from .foreign import as_fitted_on, thaw
 
 _MAX_PROBES = 1000
 
@@ -50,9 +54,18 @@ def check_transformer(transformer: Any) -> None:
         )
 
 
-def read_stages(transformer: Any, sample: Sample) -> tuple[list[Stage], Array]:
-    """The stages of a fitted transformer, and the transformed rows."""
+def knows_its_columns(transformer: Any) -> bool:
+    """Whether it was written or fitted for a given set of columns."""
+    functions = any(isinstance(s, FunctionTransformer) for s in _steps(transformer))
+    return functions or isinstance(transformer, FrozenEstimator)
+
+
+def read_stages(
+    transformer: Any, table: Table, warnings: list[Warning]
+) -> tuple[list[Stage], Array]:
+    """The stages of a fitted transformer, and the transformed rows. It may add a warning."""
     stages: list[Stage] = []
+    sample = table.sample
     for step in _steps(transformer):
         with np.errstate(all="ignore"):
             Z = _transform(step, sample.X)
@@ -72,13 +85,20 @@ def read_stages(transformer: Any, sample: Sample) -> tuple[list[Stage], Array]:
             stages += _affine_stages(step, sample, Z) or [
                 _monotone_stage(step, sample, Z)
             ]
+        if isinstance(stages[-1], Mixing) and len(tied := collinear_features(sample)):
+            noise = (
+                f"{step!r} turns rounding noise into a feature, so the height of the "
+                "density is arbitrary. Drop a column, or use a scaler."
+            )
+            message = Findings(tied[:0], tied).describe(table.labels, "", noise)
+            warnings.append(DegenerateDataWarning(message))
         sample = Sample(Z, sample.counts, sample.whole)
     return stages, sample.X
 
 
-def image(stages: list[Stage], n_features: int) -> Support:
-    """A box that holds the values that the stages can reach."""
-    ends = np.tile([-np.inf, np.inf], (n_features, 1))
+def image(stages: list[Stage], box: Support) -> Support:
+    """A box that holds the values that the stages can reach from another."""
+    ends = np.c_[box.low, box.high]
     for stage in stages:
         if isinstance(stage, Mixing):
             ends[:] = -np.inf, np.inf
@@ -86,7 +106,7 @@ def image(stages: list[Stage], n_features: int) -> Support:
         with np.errstate(all="ignore"):
             for j, curve in enumerate(stage):
                 ends[j] = np.sort(curve.forward(ends[j].clip(*curve.domain)))
-    return Support.parse(ends, n_features)
+    return Support.parse(ends, len(box))
 
 
 def pull_back(law: Distribution, stages: list[Stage]) -> Distribution:
@@ -95,12 +115,14 @@ def pull_back(law: Distribution, stages: list[Stage]) -> Distribution:
         if isinstance(stage, Mixing):
             law = Affine(law, stage.matrix, stage.offset)
         else:
-            law = Warped(truncate(law, image([stage], len(stage))), stage)
+            law = Warped(
+                truncate(law, image([stage], Support.everywhere(len(stage)))), stage
+            )
     return law
 
 
 def _steps(transformer: Any) -> list[Any]:
-    if isinstance(transformer, Pipeline):
+    if isinstance(transformer := thaw(transformer), Pipeline):
         return [inner for _, step in transformer.steps for inner in _steps(step)]
     return [] if transformer in (None, "passthrough") else [transformer]
 
@@ -110,7 +132,7 @@ def _transform(step: Any, X: Array) -> Array:
     if isinstance(step, FunctionTransformer) and step.func is not None:
         Z = step.func(X.copy(), **(step.kw_args or {}))
     else:
-        Z = step.transform(X.copy())
+        Z = step.transform(as_fitted_on(step, X.copy()))
     Z = Z.toarray() if sparse.issparse(Z) else Z
     return np.asarray(Z, dtype=float).reshape(len(X), -1)
 
@@ -172,12 +194,6 @@ def _affine_stages(step: Any, sample: Sample, Z: Array) -> list[Stage]:
                 "huge outlier. Use RobustScaler, or drop such rows."
             )
         return [[Linear(*line) for line in zip(center, slopes, offset, strict=True)]]
-    if np.ptp(sample.X, axis=0).all() and np.any(np.ptp(Z, axis=0) < 1e-13 * size):
-        warn_degenerate(
-            ["the columns are collinear"],
-            f"{step!r} turns rounding noise into a feature, so the height of the "
-            "density is arbitrary. Drop a column, or use a scaler.",
-        )
     lines: list[Curve] = [Linear(c, 1 / u) for c, u in zip(center, unit, strict=True)]
     return [lines, Mixing(matrix, offset)]
 

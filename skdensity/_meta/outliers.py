@@ -1,6 +1,5 @@
 """Outlier detection by a threshold on held-out log densities."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -9,22 +8,24 @@ from sklearn.base import BaseEstimator, OutlierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from .._bandwidth.multivariate import MAX_BINNED
+from .._core.reading import check_values, read_queries, read_table
+from .._core.schema import Schema
 from .._core.validation import (
     atomic,
     check_count,
     check_number,
-    check_rows,
-    check_weights,
+    warn,
 )
 from .._data.column import Column
+from .._data.fallback import Fallback
 from .._data.folds import deal_folds, merge_rows, shuffle_rows
 from .._data.sample import Sample
+from .._data.table import Table
 from .._numerics.rows import group_rows, look_up
 from .._parzen.estimator import ParzenDensity
 from .._typing import Array
-from ..exceptions import DegenerateDataWarning
-from .foreign import check_density_estimator, fit_to_sample
-from .members import fit_member, score_member
+from .foreign import check_density_estimator
+from .members import fit_member
 
 
 class DensityOutlierDetector(OutlierMixin, BaseEstimator):
@@ -97,18 +98,23 @@ class DensityOutlierDetector(OutlierMixin, BaseEstimator):
         n_folds = check_count("n_folds", self.n_folds, 2, 1000)
         template = ParzenDensity() if self.estimator is None else self.estimator
         check_density_estimator("estimator", template)
-        rows = check_rows(self, X, reset=True)
-        sample = Sample.weigh(rows, check_weights(sample_weight, len(rows)))
+        schema, table = read_table(self, X, sample_weight)
+        sample, self._fallback = table.sample, Fallback.of(table)
         if np.all(sample.X[0] == sample.X):
             raise ValueError("Held-out scores need two distinct rows; got 1 sample.")
-        self._sample, self.estimator_ = sample, fit_member(template, sample, self)
+        member = fit_member(template, schema, table)
+        self._sample, self.estimator_, self._law = sample, member.estimator, member.law
+        for warning in member.warnings:
+            warn(warning)
 
         if self._one_row_is_enough():
             scores = self.estimator_.loo_score_samples()
         else:
             sample, template = merge_rows(sample), _with_same_structure(self.estimator_)
-            scores = _cross_validate(template, sample, n_folds)
-        scores = self._sample.fill_empty(sample.X, scores)
+            scores = _cross_validate(
+                template, schema, table.with_sample(sample), n_folds
+            )
+        scores = self._fallback.fill(sample.X, scores)
         self.offset_ = float(Column.sort(scores, sample.counts).quantile(contamination))
         if np.count_nonzero(np.abs(scores - self.offset_) < 1e-12) > 2:
             # A histogram's fresh rows at this level are over n rows, not n - 1: spare them too.
@@ -149,12 +155,11 @@ class DensityOutlierDetector(OutlierMixin, BaseEstimator):
             The scores.
         """
         check_is_fitted(self)
-        X = check_rows(self, X, reset=False)
+        X = read_queries(self, X)
+        check_values(X, self._schema, missing="Drop or impute such rows.")
         scores = look_up(self._keys, self._held_out, X, np.nan)
         if (fresh := np.isnan(scores)).any():
-            scores[fresh] = self._sample.fill_empty(
-                X[fresh], score_member(self.estimator_, X[fresh])
-            )
+            scores[fresh] = self._fallback.fill(X[fresh], self._law.log_pdf(X[fresh]))
         return scores
 
     def decision_function(self, X: ArrayLike) -> Array:
@@ -199,15 +204,13 @@ def _with_same_structure(fitted: Any) -> Any:
     return template
 
 
-def _cross_validate(template: Any, sample: Sample, n_folds: int) -> Array:
+def _cross_validate(template: Any, schema: Schema, table: Table, n_folds: int) -> Array:
     """The score of each distinct row under a density fitted without it."""
+    sample = table.sample
     scores = np.empty(len(sample))
-    with warnings.catch_warnings():
-        # The full fit has said it.
-        warnings.simplefilter("ignore", DegenerateDataWarning)
-        for train, test in deal_folds(sample, n_folds, np.random.default_rng(0)):
-            if train.any() and test.any():
-                part = Sample(sample.X, train, sample.whole).take(train > 0)
-                fitted = fit_to_sample(clone(template), shuffle_rows(part))
-                scores[test > 0] = fitted.score_samples(sample.X[test > 0])
+    for train, test in deal_folds(sample, n_folds, np.random.default_rng(0)):
+        if train.any() and test.any():
+            part = shuffle_rows(Sample(sample.X, train, sample.whole).take(train > 0))
+            law = fit_member(template, schema, table.with_sample(part)).law
+            scores[test > 0] = law.log_pdf(sample.X[test > 0])
     return scores

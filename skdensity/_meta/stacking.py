@@ -1,46 +1,30 @@
 """A convex mixture of density estimators, weighted by cross-validation."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.model_selection import check_cv
 from sklearn.utils import Bunch
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._core.validation import (
-    atomic,
-    check_count,
-    check_rng,
-    check_rows,
-    check_support,
-    check_weights,
-    warn,
-)
+from .._core.schema import Schema
+from .._core.validation import check_count, check_rng
+from .._data.findings import Findings
 from .._data.folds import deal_folds, merge_rows, shuffle_rows
 from .._data.sample import Sample
-from .._data.support import Support
-from .._data.weights import as_counts
+from .._data.table import Table
 from .._deep_gp.estimator import DeepGPDensity
 from .._distributions.base import Distribution
 from .._distributions.mixture import Mixture
-from .._distributions.truncated import truncate
 from .._mixture.estimator import MixtureDensity
 from .._numerics.pooling import pool_weights
 from .._parzen.estimator import ParzenDensity
 from .._typing import Array, RandomState
 from ..base import BaseDensity
-from .foreign import (
-    as_distribution,
-    check_normalized,
-    fit_to_sample,
-    name_columns,
-    seeded_clone,
-    set_bounds,
-)
+from .foreign import check_normalized, seeded_clone
+from .members import Member, fit_member
 
 # What a default member needs: at most these features, and these rows for each.
 _DEEP_GP_FEATURES, _DEEP_GP_ROWS = 5, 25
@@ -77,6 +61,10 @@ class StackedDensity(BaseDensity):
     bounds : (low, high) or one such pair per feature, default=None
         Where the density lives; None or infinity leaves a side open. Members that
         take ``bounds`` get them, and the others are cut off there.
+    feature_kinds : str or dict, default="auto"
+        "continuous", "discrete", "inflated" or "categorical": one for all columns, or a
+        dict by column name or position. "auto" goes by dtype, and then by the values.
+        The members share these kinds.
     n_jobs : int, default=None
         Number of fits run at once. The result does not depend on it.
     random_state : int, RandomState, Generator or None, default=None
@@ -90,6 +78,8 @@ class StackedDensity(BaseDensity):
         The same, by name.
     weights_ : ndarray of shape (n_estimators,)
         Their weights: positive, with sum 1.
+    feature_kinds_ : list of str
+        The kind of each feature.
     n_features_in_ : int
         Number of features.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -111,12 +101,14 @@ class StackedDensity(BaseDensity):
         *,
         cv: Any = 5,
         bounds: Any = None,
+        feature_kinds: Any = "auto",
         n_jobs: int | None = None,
         random_state: RandomState = None,
     ):
         self.estimators = estimators
         self.cv = cv
         self.bounds = bounds
+        self.feature_kinds = feature_kinds
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -161,43 +153,15 @@ class StackedDensity(BaseDensity):
             self.estimators = [(name, parameters.pop(name, m)) for name, m in members]
         return super().set_params(**parameters)
 
-    @atomic
-    def fit(
-        self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
-    ) -> Self:
-        """Weigh the members by cross-validation, and fit them on all the rows.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The training rows.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Whole numbers count as repeats of a row. Any other weights are relative.
-
-        Returns
-        -------
-        self
-            The fitted estimator.
-        """
-        rows = check_rows(self, X, reset=True)
-        weights = check_weights(sample_weight, len(rows))
-        self._sample = sample = merge_rows(Sample.weigh(rows, weights))
-        support, rng = check_support(self, sample), check_rng(self.random_state)
-        members = self._members(sample, support)
-        for name, member in members.items():
-            members[name] = seeded_clone(member, int(rng.integers(2**31)))
-            if self.bounds is not None:
-                set_bounds(members[name], self.bounds)
-        folds = self._folds(rows, weights, rng)
-        self.distribution_ = self._stack(members, folds, support)
-        return self
-
-    def _stack(
-        self, members: dict[str, Any], folds: list[_Fold], support: Support
-    ) -> Distribution:
-        sample = self._sample
+    def _fit_columns(self, table: Table) -> Distribution:
+        given, rng = table.sample, check_rng(self.random_state)
+        sample = merge_rows(given)
+        table = table.with_sample(sample)
+        members = {
+            name: seeded_clone(member, int(rng.integers(2**31)))
+            for name, member in self._members(table).items()
+        }
+        folds = self._folds(given, sample, rng)
         if len(members) == 1:
             folds = []
         trials = dict(members)
@@ -206,17 +170,18 @@ class StackedDensity(BaseDensity):
                 n_draws=_FOLD_DRAWS
             )
         results = Parallel(n_jobs=self.n_jobs)(
-            [delayed(_fit_member)(m, sample, support) for m in members.values()]
+            [delayed(_fit_on)(m, self._schema, table, sample) for m in members.values()]
             + [
-                delayed(_score_held_out)(m, train, test.X, support)
+                delayed(_score_held_out)(m, self._schema, table, train, test.X)
                 for m in trials.values()
                 for train, test in folds
             ]
         )
-        fitted, parts, caught = zip(*results[: len(members)], strict=True)
+        parts: list[Member] = results[: len(members)]
+        fitted = [part.estimator for part in parts]
         scores = np.concatenate([[], *results[len(members) :]])
         counts = np.concatenate([[], *(test.weights for _, test in folds)])
-        self.estimators_ = list(fitted)
+        self.estimators_ = fitted
         self.named_estimators_ = Bunch(**dict(zip(members, fitted, strict=True)))
         favoured = np.array([isinstance(member, MixtureDensity) for member in fitted])
         self.weights_ = pool_weights(
@@ -224,12 +189,12 @@ class StackedDensity(BaseDensity):
             counts * sample.n_effective / sample.total,
             np.where(favoured, _MIXTURE_PRIOR_ROWS, _PRIOR_ROWS),
         )
-        self._repeat_one_warning(caught)
-        return Mixture(self.weights_, parts)
+        self._repeat_one_warning(parts)
+        return Mixture(self.weights_, [part.law for part in parts])
 
-    def _members(self, sample: Sample, support: Support) -> dict[str, Any]:
+    def _members(self, table: Table) -> dict[str, Any]:
         if self.estimators is None:
-            return _default_members(sample, support)
+            return _default_members(table)
         members = _named(self.estimators)
         if not members:
             raise ValueError(
@@ -247,14 +212,14 @@ class StackedDensity(BaseDensity):
         return dict(members)
 
     def _folds(
-        self, rows: Array, weights: Array | None, rng: np.random.Generator
+        self, given: Sample, sample: Sample, rng: np.random.Generator
     ) -> list[_Fold]:
-        sample = self._sample
+        """Folds of the merged rows in ``sample``; a splitter gets them as they were given."""
         if self.cv is None or np.isscalar(self.cv):
             n_folds = 5 if self.cv is None else check_count("cv", self.cv, 2, 1000)
             rows, splits = sample.X, deal_folds(sample, n_folds, rng)
         else:
-            counts = np.ones(len(rows)) if weights is None else as_counts(weights)
+            rows, counts = given.as_given()
             splits = (
                 (
                     counts * np.bincount(train, minlength=len(rows)),
@@ -268,12 +233,11 @@ class StackedDensity(BaseDensity):
             if train.any() and test.any()
         ]
 
-    def _repeat_one_warning(self, caught: tuple[list[Warning], ...]) -> None:
+    def _repeat_one_warning(self, parts: list[Member]) -> None:
         """Pass on the first warning of the heaviest member that counts and had any."""
         for k in np.argsort(-self.weights_):
-            if caught[k] and self.weights_[k] >= _WARNING_WEIGHT:
-                first = caught[k][0]
-                warn(name_columns(first, self), type(first))
+            if parts[k].warnings and self.weights_[k] >= _WARNING_WEIGHT:
+                self._warnings.append(parts[k].warnings[0])
                 return
 
 
@@ -291,42 +255,29 @@ def _named(estimators: Any) -> list[tuple[str, Any]]:
     ]
 
 
-def _default_members(sample: Sample, support: Support) -> dict[str, Any]:
+def _default_members(table: Table) -> dict[str, Any]:
     members: dict[str, Any] = {"parzen": ParzenDensity()}
-    d = sample.n_features
-    # Where there is no density, cross-validation would reward the tallest spike.
-    if d > _MIXTURE_FEATURES or sample.degeneracies([""] * d) or _collinear(sample):
+    sample, d = table.sample, table.sample.n_features
+    if d > _MIXTURE_FEATURES or Findings.of(table.continuous_part().sample):
         return members
     if d <= _DEEP_GP_FEATURES and sample.n_effective >= _DEEP_GP_ROWS * d:
         members["deep_gp"] = DeepGPDensity()
-    # Cut off along several features, a mixture would have no marginals.
     if sample.n_effective >= _MIXTURE_ROWS * d and (
-        d == 1 or not support.bounded.any()
+        d == 1 or not table.support.bounded.any()
     ):
         members["mixture"] = MixtureDensity()
     return members
-
-
-def _collinear(sample: Sample) -> bool:
-    Z = (sample.X - sample.center) / sample.scale
-    Z = Z[(np.abs(Z) < 100).all(axis=1)]
-    return len(Z) < 2 or np.linalg.matrix_rank(Z - Z[0], rtol=1e-6) < Z.shape[1]
 
 
 def _part(rows: Array, counts: Array, whole: bool) -> Sample:
     return merge_rows(Sample(rows[counts > 0], counts[counts > 0], whole))
 
 
-def _fit_member(
-    member: Any, sample: Sample, support: Support
-) -> tuple[Any, Distribution, list[Any]]:
-    """A fitted clone, its distribution within the bounds, and its warnings."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        member = fit_to_sample(clone(member, safe=False), shuffle_rows(sample))
-    part = truncate(as_distribution(member, sample.X), support)
-    return member, part, [record.message for record in caught]
+def _fit_on(member: Any, schema: Schema, table: Table, rows: Sample) -> Member:
+    return fit_member(member, schema, table.with_sample(shuffle_rows(rows)))
 
 
-def _score_held_out(member: Any, train: Sample, X: Array, support: Support) -> Array:
-    return _fit_member(member, train, support)[1].log_pdf(X)
+def _score_held_out(
+    member: Any, schema: Schema, table: Table, train: Sample, X: Array
+) -> Array:
+    return _fit_on(member, schema, table, train).law.log_pdf_observed(X)

@@ -1,26 +1,32 @@
 """A density in the original units, estimated on transformed data."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import RobustScaler
 
+from .._core.schema import Schema
+from .._core.weighting import MAX_REPEATED_ROWS
 from .._data.sample import Sample
 from .._data.support import Support
+from .._data.table import Table
 from .._distributions.base import Distribution
+from .._distributions.truncated import truncate
 from .._parzen.estimator import ParzenDensity
 from .._typing import Array
 from ..base import BaseDensity
-from .foreign import (
-    MAX_REPEATED_ROWS,
-    as_distribution,
-    check_normalized,
-    fit_to_sample,
-    named_warnings,
-    set_bounds,
+from .foreign import check_normalized
+from .jacobians import (
+    check_transformer,
+    image,
+    knows_its_columns,
+    pull_back,
+    read_stages,
 )
-from .jacobians import check_transformer, image, pull_back, read_stages
+from .members import fit_member
 
 # Bounds further than this many data ranges from the data hold back no real mass.
 _FAR = 20
@@ -44,6 +50,12 @@ class TransformedDensity(BaseDensity):
         ``bandwidth`` and ``bounds`` are in the transformed units. Where the
         transformer's values are bounded, as a square root's are, it gets those
         ``bounds`` if it takes any, and is otherwise cut off there.
+    feature_kinds : str or dict, default="auto"
+        "continuous", "discrete", "inflated" or "categorical": one for all columns, or a
+        dict by column name or position. "auto" goes by dtype, and then by the values.
+        The transformer sees the continuous values only, and is fitted for each common
+        combination of levels. With several columns, a ``FunctionTransformer`` or a frozen
+        one is written for them all, so "auto" then leaves every number continuous.
 
     Attributes
     ----------
@@ -52,6 +64,8 @@ class TransformedDensity(BaseDensity):
         ones as repeats: the density has mass 1 behind any invertible map.
     estimator_ : estimator
         The fitted density of the transformed rows.
+    feature_kinds_ : list of str
+        The kind of each feature.
     n_features_in_ : int
         Number of features.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -68,34 +82,51 @@ class TransformedDensity(BaseDensity):
     array([0. , 0.4])
     """
 
-    def __init__(self, transformer: Any = None, estimator: Any = None):
+    def __init__(
+        self,
+        transformer: Any = None,
+        estimator: Any = None,
+        *,
+        feature_kinds: Any = "auto",
+    ):
         self.transformer = transformer
         self.estimator = estimator
+        self.feature_kinds = feature_kinds
 
-    def _fit(self, sample: Sample) -> Distribution:
+    def _numbers_are_continuous(self, table: Table) -> bool:
+        return len(table.kinds) > 1 and knows_its_columns(self.transformer)
+
+    def _fit_continuous(self, table: Table) -> Distribution:
+        sample, d = table.sample, table.sample.n_features
         transformer = RobustScaler() if self.transformer is None else self.transformer
         estimator = ParzenDensity() if self.estimator is None else self.estimator
         check_normalized("estimator", estimator)
         check_transformer(transformer)
         self.transformer_ = _fit_transformer(clone(transformer), sample)
-        stages, Z = read_stages(self.transformer_, sample)
-        box = image(stages, sample.n_features)
+        stages, Z = read_stages(self.transformer_, table, self._warnings)
 
-        self.estimator_ = clone(estimator)
-        if bounds := _near_bounds(box, Z):
-            set_bounds(self.estimator_, bounds)
+        schema = Schema.numeric(d)
+        inner = replace(
+            table,
+            sample=Sample(Z, sample.counts, sample.whole),
+            support=schema.support(_near_bounds(image(stages, table.support), Z)),
+            labels=[f"{label}, after the transformer" for label in table.labels],
+            whole=None,
+        )
         try:
-            with named_warnings(self, "After the transformer: "):
-                fit_to_sample(self.estimator_, Sample(Z, sample.counts, sample.whole))
+            member = fit_member(estimator, schema, inner)
         except ValueError as error:
             error.add_note("The estimator sees the rows in their transformed units.")
             raise
-        law = as_distribution(self.estimator_, Z)
-        return pull_back(law, stages)
+        self.estimator_ = member.estimator
+        self._warnings += member.warnings
+        return truncate(pull_back(member.law, stages), table.support)
 
 
 def _fit_transformer(transformer: Any, sample: Sample) -> Any:
     """Fit on a copy of the rows, which a transformer with ``copy=False`` overwrites."""
+    if isinstance(transformer, FrozenEstimator):
+        return transformer
     if sample.whole and sample.counts is not None and sample.total <= MAX_REPEATED_ROWS:
         return transformer.fit(sample.X.repeat(sample.counts.astype(int), axis=0))
     return transformer.fit(sample.X.copy())

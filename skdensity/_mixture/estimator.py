@@ -1,6 +1,6 @@
 """The parametric member of the default stack."""
 
-from .._data.sample import Sample
+from .._data.table import Table
 from .._distributions.base import Distribution
 from ..base import BaseDensity
 from .average import average_mixtures
@@ -14,7 +14,12 @@ class MixtureDensity(BaseDensity):
     heavy-tailed, cornered or bounded shape. It needs continuous data, ignores far
     outliers and may give them density 0: `StackedDensity` pools it with estimators that
     cover for that.
+
+    Examples
+    --------
+    >>> MixtureDensity().fit([[0.0], [1.0], [3.0]]).n_features_in_
+    1
     """
 
-    def _fit(self, sample: Sample) -> Distribution:
-        return average_mixtures(sample)
+    def _fit_continuous(self, table: Table) -> Distribution:
+        return average_mixtures(table.sample)

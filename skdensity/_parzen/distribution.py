@@ -5,11 +5,25 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import softmax
 
+from .._data.layout import patterns
 from .._data.scaling import Bandwidth
 from .._data.support import Support
-from .._distributions.base import Distribution, draw_indices
+from .._distributions.base import (
+    Distribution,
+    draw_indices,
+    no_density_at,
+    weighted_moments,
+)
+from .._distributions.conditionals import (
+    Batched,
+    Conditionals,
+    KernelConditionals,
+    without_feature,
+)
 from .._numerics.caches import without_caches
+from .._numerics.chunks import chunks
 from .._numerics.logs import UNDERFLOW
 from .._sums import blocked
 from .._sums.centers import Centers
@@ -58,7 +72,12 @@ class KernelMixture(Distribution):
             rows = rng.integers(len(centers), size=n)
         else:
             rows = draw_indices(centers.weights, n, rng)
-        X = centers.bandwidth.color(centers.kernel.sample((n, self.n_features), rng))
+        return self.sample_around(rows, rng)
+
+    def sample_around(self, rows: Array, rng: np.random.Generator) -> Array:
+        """One draw from the kernel of each of these rows."""
+        centers, shape = self.centers, (len(rows), self.n_features)
+        X = centers.bandwidth.color(centers.kernel.sample(shape, rng))
         if centers.scales is not None:
             X *= centers.scales[rows, None]
         X += centers.points.take(rows, axis=0)
@@ -140,7 +159,7 @@ class KernelMixture(Distribution):
         points, bandwidth = centers.points[:, features], centers.bandwidth[features]
         return replace(centers, points=points, bandwidth=bandwidth)
 
-    def _on(self, features: Array, centers: Centers) -> Distribution:
+    def _on(self, features: Array, centers: Centers) -> "KernelMixture":
         """A mixture on some features, where another engine may be the one that serves."""
         engine = replace(self.engine, algorithm="auto")
         return KernelMixture(centers, self.support[features], engine)
@@ -151,10 +170,19 @@ class KernelMixture(Distribution):
 
     def conditional(self, features: Array, values: Array) -> Distribution:
         """The mixture with each row weighed by its kernel at the values, and shifted."""
+        law = self.given(features, values)[2]
+        assert law is not None
+        return law
+
+    def given(
+        self, features: Array, values: Array
+    ) -> tuple[Array, Array, "KernelMixture | None"]:
+        """The conditional's rows and weights; and its law, if any feature is left."""
         centers, free = self.centers, self.others(features)
         fixed, support = self._projected(features), self.support[features]
-        points, bandwidth = centers.points[:, free], centers.bandwidth[free]
-        if (correlation := centers.bandwidth.correlation) is None:
+        points, correlation = centers.points[:, free], centers.bandwidth.correlation
+        bandwidth = centers.bandwidth[free if len(free) else features]
+        if correlation is None or not len(free):
             log_weights = blocked.folded_terms(fixed, values[None], support)[0]
         else:
             cross = correlation[np.ix_(features, free)]
@@ -167,11 +195,67 @@ class KernelMixture(Distribution):
             residual = correlation[np.ix_(free, free)] - cross.T @ slopes
             bandwidth = Bandwidth.from_matrix(residual, bandwidth.scale)
         if np.isneginf(log_weights.max()):
-            raise ValueError(
-                f"Cannot condition on {values.tolist()}: the density there is 0."
-            )
+            raise no_density_at(values)
         kept = np.flatnonzero(log_weights >= log_weights.max() + UNDERFLOW)
         weights = np.exp(log_weights[kept] - log_weights.max())
-        scales = None if centers.scales is None else centers.scales[kept % len(centers)]
+        rows = kept % len(centers)
+        if not len(free):
+            return rows, weights, None
+        scales = None if centers.scales is None else centers.scales[rows]
         rest = Centers(points[kept], centers.kernel, bandwidth, weights, scales)
-        return self._on(free, rest)
+        return rows, weights, self._on(free, rest)
+
+    def has_simple_conditionals(self, feature: int) -> bool:
+        """Whether each row's kernel, given the other features, is one kernel again."""
+        if self.centers.bandwidth.correlation is None:
+            return not self.support.bounded[feature]
+        return self.centers.kernel == GAUSSIAN and not self.support.bounded.any()
+
+    def conditionals(self, X: Array, feature: int) -> Conditionals:
+        """For each row, the mixture of one feature given the other cells."""
+        if self.n_features == 1 or not self.has_simple_conditionals(feature):
+            return super().conditionals(X, feature)
+
+        def build(rows: Array) -> Conditionals:
+            zeros = np.zeros((len(rows), len(self.centers)))
+            return self.weigh_rows(without_feature(self, rows, feature), feature, zeros)
+
+        return Batched.over(build, X, len(self.centers))
+
+    def weigh_rows(self, X: Array, feature: int, log_factors: Array) -> Conditionals:
+        """The `conditionals`, with the weights (m, n) multiplied by these factors."""
+        centers, correlation = self.centers, self.centers.bandwidth.correlation
+        locations = np.tile(centers.points[:, feature], (len(X), 1))
+        widths = np.full((len(X), 1), h := centers.bandwidth.scale[feature])
+        for rows, given in patterns(X):
+            if not len(given):
+                log_factors[rows] += np.log(centers.row_weights)
+                continue
+            fixed, values = self._projected(given), X[rows][:, given]
+            for part in chunks(len(rows), len(centers), blocked.BLOCK):
+                log_factors[rows[part]] += blocked.folded_terms(
+                    fixed, values[part], self.support[given]
+                )
+            if correlation is not None:
+                cross = correlation[given, feature]
+                slopes = np.linalg.solve(correlation[np.ix_(given, given)], cross)
+                widths[rows] *= np.sqrt(1 - slopes @ cross)
+                slopes *= h / fixed.bandwidth.scale
+                ours, theirs = (
+                    (A - fixed.origin) @ slopes for A in (values, fixed.points)
+                )
+                locations[rows] += ours[:, None] - theirs
+        scales = np.broadcast_to(widths * centers.row_scales, locations.shape)
+        return KernelConditionals(
+            centers.kernel, softmax(log_factors, axis=1), locations, scales
+        )
+
+    def moments(self) -> tuple[Array, Array]:
+        """The rows' mean, and their covariance plus the kernels'; unless they are folded."""
+        if self.support.bounded.any():
+            return super().moments()
+        centers = self.centers
+        mean, covariance = weighted_moments(centers.points, centers.weights)
+        squares = np.broadcast_to(centers.row_scales, len(centers)) ** 2
+        inflation = np.average(squares, weights=centers.weights)
+        return mean, covariance + inflation * centers.bandwidth.matrix()

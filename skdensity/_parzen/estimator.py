@@ -7,11 +7,12 @@ import numpy as np
 
 from .._bandwidth.selectors import PluginBandwidth
 from .._bandwidth.smoother import BaseSmoother
-from .._core.validation import check_number, check_option, check_support, column_labels
+from .._core.validation import check_number, check_option
 from .._data.boundary import boundary_factors
 from .._data.sample import Sample
 from .._data.scaling import Bandwidth
-from .._data.support import Support
+from .._data.table import Table
+from .._distributions.base import Distribution
 from .._sums.centers import Centers
 from .._sums.choose import ALGORITHMS, Engine, fast_algorithm
 from .._sums.folding import MAX_FOLDED
@@ -21,6 +22,8 @@ from ..kernels import Kernel, get_kernel
 from .abramson import Abramson
 from .distribution import KernelMixture
 from .intervals import kernel_interval
+from .level_smoothing import add_levels
+from .levels import LevelMixture
 
 # A wider kernel would fold over its bounds too many times.
 _MAX_WIDTHS = 20
@@ -31,11 +34,12 @@ class ParzenDensity(BaseSmoother):
 
     Parameters
     ----------
-    bandwidth : float, array-like, str or selector, default="auto"
+    bandwidth : float, array-like, str, selector or callable, default="auto"
         The kernel's standard deviation in the data's units: one number, one per
         feature, or a covariance matrix. Or a selector, or a ``method`` of
         `PluginBandwidth`. "auto" uses the selector that precedes the estimator in a
-        pipeline, and otherwise ``PluginBandwidth()``.
+        pipeline, and otherwise ``PluginBandwidth()``. A function of the rows, or an
+        object whose ``fit`` sets ``bandwidth_``, may also supply the value.
     bandwidth_factor : float, default=1.0
         Multiplies the bandwidth, so that a search can run around the automatic one.
     kernel : str, default="gaussian"
@@ -45,11 +49,15 @@ class ParzenDensity(BaseSmoother):
     adaptive : float, default=0.0
         Abramson's sensitivity, in [0, 1]. Each row's bandwidth is proportional to the
         fixed estimate at that row, to the power ``-adaptive``.
-    bounds : (low, high) or a pair per feature, default=None
+    bounds : (low, high), a pair per feature or a dict by column, default=None
         The support; None leaves a side open. Mass that spills over is reflected back,
         and the rows near a bound are reweighted to follow the slope there.
-    periodic : bool or one per feature, default=False
+    periodic : bool, one per feature or a dict by column, default=False
         Whether a feature wraps around its bounds instead, like an angle.
+    feature_kinds : str or dict, default="auto"
+        "continuous", "discrete", "inflated" or "categorical": one for all columns, or a
+        dict by column name or position. "auto" goes by dtype, and then by the values.
+        With a bandwidth that you give, it leaves every number continuous.
     algorithm : {"auto", "blocked", "pruned", "grid", "running"}, default="auto"
         "blocked" sums every pair, and "pruned" only those that matter. "grid" is for
         the Gaussian kernel in up to three features, and "running" for the others in
@@ -62,11 +70,16 @@ class ParzenDensity(BaseSmoother):
     Attributes
     ----------
     bandwidth_ : ndarray of shape (n_features,)
-        The kernel's standard deviations.
+        The kernel's standard deviations; for a column of levels, that of its cells.
     bandwidth_matrix_ : ndarray of shape (n_features, n_features)
         The kernel's covariance.
     selector_ : selector or None
         The fitted selector, if the bandwidth was selected.
+    level_smoothing_ : ndarray of shape (n_features,)
+        How far each column's levels are blended, from 0 (not at all, as for a continuous
+        column) to 1 (the column is independent of the others).
+    feature_kinds_ : list of str
+        The kind of each feature.
     n_features_in_ : int
         Number of features seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -82,7 +95,6 @@ class ParzenDensity(BaseSmoother):
     array([0.36, 0.06])
     """
 
-    distribution_: KernelMixture
     _default_selector = PluginBandwidth
 
     def __init__(
@@ -94,6 +106,7 @@ class ParzenDensity(BaseSmoother):
         adaptive: float = 0.0,
         bounds: Any = None,
         periodic: Any = False,
+        feature_kinds: Any = "auto",
         algorithm: str = "auto",
         rtol: float = 1e-6,
         n_jobs: int | None = None,
@@ -104,18 +117,36 @@ class ParzenDensity(BaseSmoother):
         self.adaptive = adaptive
         self.bounds = bounds
         self.periodic = periodic
+        self.feature_kinds = feature_kinds
         self.algorithm = algorithm
         self.rtol = rtol
         self.n_jobs = n_jobs
 
-    def _fit(self, sample: Sample) -> KernelMixture:
-        kernel, support = get_kernel(self.kernel), check_support(self, sample)
+    def _fit_levels(self, table: Table) -> Distribution:
+        part, continuous = table.continuous_part(), None
+        if part.kinds:
+            continuous = self._fit_continuous(part)
+        else:
+            self._factors = None
+            self._record_bandwidth(part, Bandwidth(np.empty(0)))
+        law = add_levels(table, continuous)
+        self.level_smoothing_[table.layout.with_state] = [
+            k.smoothing for k in law.kernels
+        ]
+        return law
+
+    def _record_bandwidth(self, part: Table, bandwidth: Bandwidth) -> None:
+        spread = part.with_cells(bandwidth, widths=False)
+        self.bandwidth_, self.bandwidth_matrix_ = spread.scale.copy(), spread.matrix()
+        self.level_smoothing_ = np.zeros(len(spread.scale))
+
+    def _fit_continuous(self, table: Table) -> KernelMixture:
+        kernel, sample, support = get_kernel(self.kernel), table.sample, table.support
         engine = self._check_engine(kernel, sample.n_features)
         sensitivity = check_number("adaptive", self.adaptive, 0, 1)
-        bandwidth = self._resolve_bandwidth(sample, support, kernel.name)
-        self._check_folding(bandwidth, support)
-        self.bandwidth_ = bandwidth.scale.copy()
-        self.bandwidth_matrix_ = bandwidth.matrix()
+        bandwidth = self._resolve_bandwidth(table, kernel.name)
+        self._check_folding(bandwidth, table)
+        self._record_bandwidth(table, bandwidth)
 
         self._factors = boundary_factors(sample, support, bandwidth.scale)
         weights, column = sample.counts, None
@@ -144,7 +175,8 @@ class ParzenDensity(BaseSmoother):
             )
         return Engine(algorithm, check_number("rtol", self.rtol, 0), self.n_jobs)
 
-    def _check_folding(self, bandwidth: Bandwidth, support: Support) -> None:
+    def _check_folding(self, bandwidth: Bandwidth, table: Table) -> None:
+        support = table.support
         if bandwidth.correlation is not None and support.bounded.sum() > MAX_FOLDED:
             raise ValueError(
                 f"A full bandwidth matrix allows bounds on at most {MAX_FOLDED} features. "
@@ -152,14 +184,18 @@ class ParzenDensity(BaseSmoother):
             )
         if len(wide := np.flatnonzero(bandwidth.scale > _MAX_WIDTHS * support.width)):
             raise ValueError(
-                f"The bandwidth of {column_labels(self)[wide[0]]} is more than {_MAX_WIDTHS} "
+                f"The bandwidth of {table.labels[wide[0]]} is more than {_MAX_WIDTHS} "
                 "times the width of its bounds, where the estimate is flat. Use a smaller one."
             )
 
-    def _leave_one_out(self, sample: Sample) -> Array:
+    def _leave_one_out(self, law: Any, sample: Sample, rows: Array) -> Array:
         own = sample.own_counts * (1 if self._factors is None else self._factors)
-        return leave_one_out(self.distribution_.total, self.distribution_.support, own)
+        if isinstance(law, LevelMixture):
+            return law.leave_one_out(rows, own[rows])
+        return leave_one_out(law.total, law.support, own)[rows]
 
-    def _interval(self, X: Array, level: float) -> tuple[Array, Array]:
-        size = self._sample.n_effective
-        return kernel_interval(self.distribution_, X, size, level, self._rule)
+    def _band(
+        self, law: Any, X: Array, size: float, level: float
+    ) -> tuple[Array, Array]:
+        same = self._rule and self._rule.pilot.n_features == law.n_features
+        return kernel_interval(law, X, size, level, self._rule if same else None)

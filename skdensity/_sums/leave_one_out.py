@@ -12,7 +12,7 @@ from .choose import Engine, KernelSum
 from .folding import folded_log_sum
 
 # Where a row's own kernel is more than this share of the sum, subtracting it cancels.
-_ISOLATED = 0.8
+ISOLATED = 0.8
 
 
 def leave_one_out(total: KernelSum, support: Support, own: Array) -> Array:
@@ -20,17 +20,17 @@ def leave_one_out(total: KernelSum, support: Support, own: Array) -> Array:
     centers, points = total.centers, total.centers.points
     weights = np.ones(len(centers)) if centers.weights is None else centers.weights
     total = total.with_tolerance(total.engine.rtol / 8)
-    log_own = np.log(own) + _log_self_terms(centers, support)
+    log_own = np.log(own) + log_self_terms(centers, support)
 
     # With many features nearly every row is isolated, and the full sum is of no use.
     probes = slice(None, None, 1 + len(centers) // 64)
     probe_shares = log_own[probes] - folded_log_sum(total, points[probes], support)
-    if np.any(weights > own) or np.mean(probe_shares < np.log(_ISOLATED)) > 0.3:
+    if np.any(weights > own) or np.mean(probe_shares < np.log(ISOLATED)) > 0.3:
         out = folded_log_sum(total, points, support)
     else:
         out = log_own.copy()
     own_share = np.exp(np.minimum(log_own - out, 0))
-    isolated = own_share > _ISOLATED
+    isolated = own_share > ISOLATED
     out[~isolated] += np.log1p(-own_share[~isolated])
     if isolated.any():
         out[isolated] = _log_sum_of_others(centers[isolated], support, total.engine)
@@ -45,7 +45,7 @@ def leave_one_out(total: KernelSum, support: Support, own: Array) -> Array:
     return out - np.log(remaining) - centers.bandwidth.log_volume
 
 
-def _log_self_terms(centers: Centers, support: Support) -> Array:
+def log_self_terms(centers: Centers, support: Support) -> Array:
     """Log of each point's folded kernel at that point, for a weight of 1."""
     kernel, d = centers.kernel, centers.n_features
     scales = np.ones(len(centers)) if centers.scales is None else centers.scales

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._meta.foreign import call_on_array
+from .._meta.foreign import as_fitted_on
 from .._typing import Array
 from ._axes import grid_of_axes, label, legend
 from ._density import DensityDisplay
@@ -84,7 +84,7 @@ class PosteriorDisplay:
         rug = None if rows is None else rows[:, 0]
         mean = DensityDisplay(x, view.density.pdf(x), None, rug, view.labels[0])
         n_draws = _count(estimator, n_draws, 40)
-        draws = call_on_array(estimator.posterior_draws, x[:, None], n_draws)
+        draws = estimator.posterior_draws(as_fitted_on(estimator, x[:, None]), n_draws)
         return cls(mean, draws).plot(ax, color=color)
 
     def plot(self, ax: Any = None, *, color: Any = "C0") -> Self:
@@ -188,7 +188,7 @@ class LayersDisplay:
         ]
         points = np.stack(np.meshgrid(*grid), axis=-1).reshape(-1, d)
         n_draws = _count(estimator, n_draws, 20) if d == 1 else 1
-        layers = call_on_array(estimator.layer_draws, points, n_draws)
+        layers = estimator.layer_draws(as_fitted_on(estimator, points), n_draws)
         # The output is defined up to a constant, which would scatter the draws.
         weights = np.broadcast_to(view.density.pdf(points)[:, None], layers[-1].shape)
         layers[-1] = layers[-1] - np.average(layers[-1], 1, weights, keepdims=True)
@@ -244,4 +244,4 @@ def _count(estimator: Any, n_draws: int | None, default: int) -> int:
     if n_draws is not None:
         return n_draws
     origin = np.zeros((1, estimator.n_features_in_))
-    return min(default, len(call_on_array(estimator.posterior_draws, origin)))
+    return min(default, len(estimator.posterior_draws(as_fitted_on(estimator, origin))))

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._meta.foreign import call_on_array, final_step
+from .._meta.foreign import as_fitted_on, final_step
 from .._typing import Array
 from ._axes import label, legend, one_axes
 from ._view import View
@@ -97,7 +97,7 @@ class DensityDisplay:
         # Behind a scaler or a marginal, the last step's band is for another density.
         same = view.density.distribution_ is getattr(last, "distribution_", None)
         if level is not None and same and hasattr(last, "density_interval"):
-            band = call_on_array(last.density_interval, x[:, None], level)
+            band = last.density_interval(as_fitted_on(last, x[:, None]), level)
         rows = view.shown_rows()
         rug = None if rows is None else rows[:, 0]
         display = cls(x, view.density.pdf(x), band, rug, view.labels[0])

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.methods import FrozenDensity
+from .._core.frozen import FrozenDensity
 from .._meta.foreign import Foreign, as_distribution
 from .._typing import Array
 
@@ -55,7 +55,7 @@ class View:
         return whole if features is None else whole[features]
 
     def __getitem__(self, features: Any) -> Self:
-        kept = self.density._positions(features)
+        kept = self.density._schema.positions(features)
         rows = None if self.rows is None else self.rows[:, kept]
         density = self.density.marginal(kept.tolist())
         return type(self)(density, [self.labels[j] for j in kept], rows)

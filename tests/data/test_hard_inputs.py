@@ -111,6 +111,7 @@ ROUNDINGS = {
 @pytest.mark.parametrize(("n", "d"), [(500, 1), (20_000, 1), (5000, 2)])
 def test_rounding_leaves_no_comb(density, rng, rounding, n, d):
     x = np.linspace(-2, 2, 801)
+    density.set_params(feature_kinds="continuous")
     error = density.fit(ROUNDINGS[rounding](rng.normal(size=(n, d)))).marginal(0).pdf(
         x
     ) - stats.norm.pdf(x)
@@ -147,30 +148,28 @@ def test_duplicates_do_not_shrink_the_bandwidth(density, rng, d):
         assert 0.55 < stats.gmean(ratio) < 1.7
 
 
-def test_an_atom(density, z):
+def test_an_atom_in_a_continuous_column(density, z):
     X = pd.DataFrame({"claims": np.r_[np.zeros(2000), z[:, 0]]})
-    marginal = fit_degenerate(
-        density, X, "column 'claims': an atom at 0 holds 80%"
-    ).marginal(0)
+    marginal = density.set_params(feature_kinds="continuous").fit(X).marginal(0)
     assert mass(marginal, -10, 10) == pytest.approx(1, abs=1e-3)
     assert at(marginal, 1) == pytest.approx(0.2 * 0.242, rel=0.3)
 
 
 def test_no_interquartile_range(density):
     X = np.r_[np.full(20, 2.0), 3, 4, 6][:, None]
-    assert 0.3 <= fit_degenerate(density, X, "atom at 2").bandwidth_ <= 2
+    assert 0.3 <= density.set_params(feature_kinds="continuous").fit(X).bandwidth_ <= 2
 
 
 def test_values_equal_but_for_noise(density):
     X = np.r_[0, np.full(20, 0.3), np.full(20, 0.1 + 0.2), 1][:, None]
-    assert 0.05 < fit_degenerate(density, X, "atom at 0.3").bandwidth_ < 2
+    assert 0.05 < density.set_params(feature_kinds="continuous").fit(X).bandwidth_ < 2
 
 
-def test_one_row_constant_and_binary_columns(density, z):
+def test_constant_continuous_columns(density, z):
+    density.set_params(feature_kinds="continuous")
     assert mass(
         fit_degenerate(density, [[3.0]], "column 0: a single value"), -9, 15
     ) == pytest.approx(1, abs=1e-3)
-    assert fit_degenerate(density, z > 0, "column 0: only two values").bandwidth_ >= 0.5
     alone = clone(density).fit(z).bandwidth_
     frame = pd.DataFrame({"x": z[:, 0], "year": 2020})
     assert (
@@ -182,8 +181,8 @@ def test_one_row_constant_and_binary_columns(density, z):
 @pytest.mark.parametrize("slope", [1, -1, 0.3, 7.7, 1e-9, 1e9])
 def test_collinear_columns(z, slope):
     X = np.c_[z, slope * z + 2]
-    fit_degenerate(ParzenDensity(), X, "column 0, column 1: collinear")
-    assert np.isfinite(HistogramDensity().fit(X).score_samples(X)).all()
+    for density in ParzenDensity(), HistogramDensity():
+        fit_degenerate(density, X, "column 0, column 1: collinear")
 
 
 def test_fewer_rows_than_features(density, rng):
@@ -215,11 +214,10 @@ def test_zero_weights_are_dropped_rows(density, z):
         density.fit(z, sample_weight=0.3 * (np.arange(500) % 2 == 0)).score_samples(z),
         expected,
     )
-    with pytest.warns(DegenerateDataWarning):
-        np.testing.assert_array_equal(
-            density.fit(z, sample_weight=np.eye(500)[7]).pdf(z),
-            clone(density).fit(z[[7]]).pdf(z),
-        )
+    np.testing.assert_array_equal(
+        density.fit(z, sample_weight=np.eye(500)[7]).pdf(z),
+        clone(density).fit(z[[7]]).pdf(z),
+    )
 
 
 @pytest.mark.parametrize("factor", [1e307, 1e-307])
@@ -250,14 +248,9 @@ ROWS = [[0.0], [1.0], [3.0]]
         (np.ma.masked_greater(ROWS, 2), None, "masked"),
         ([0.0, 1.0, 3.0], None, "reshape"),
         (
-            pd.DataFrame({"a": [1, 2], "town": ["x", "y"]}),
-            None,
-            "not numbers in column 'town'",
-        ),
-        (
             pd.DataFrame({"day": pd.to_datetime(["2020-01-01", None])}),
             None,
-            "not numbers in column 'day'",
+            "NaN in column 'day'.*MixtureDensity",
         ),
     ],
 )
