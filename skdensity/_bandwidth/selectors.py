@@ -269,9 +269,7 @@ class PluginBandwidth(BaseSelector):
     def _select(self, part: Table, kernel: Kernel | None) -> Selection:
         method = check_option("method", self.method, METHODS)
         max_iter = check_count("max_iter", self.max_iter)
-        found = Plugin(kernel, method, self.structure, max_iter).select(
-            part.sample, part.support
-        )
+        found = _apply(Plugin(kernel, method, self.structure, max_iter), part)
         self.n_iter_ = found.n_iter
         path = found.tried if len(found.tried) else found.bandwidth.scale[None]
         self.path_ = self._on_all_columns(part, path)
@@ -362,12 +360,20 @@ class UnbiasedRiskSelector(BaseSelector):
         ratio = check_number("ratio", self.ratio, 1.01)
         given = _read_candidates(self.candidates, part)
         rule = UnbiasedRisk(kernel, self.structure, ratio, given)
-        found = rule.select(part.sample, part.support)
+        found = _apply(rule, part)
         self.candidates_, self.risk_ = (
             self._on_all_columns(part, found.tried),
             found.risk,
         )
         return found
+
+
+def _apply(rule: Plugin | UnbiasedRisk, part: Table) -> Selection:
+    if not part.kinds:  # every column has levels, so there is nothing to select
+        return Selection(
+            Bandwidth(np.empty(0)), tried=np.empty((1, 0)), risk=np.zeros(1)
+        )
+    return rule.select(part.sample, part.support)
 
 
 def _read_candidates(given: ArrayLike | None, part: Table) -> Array | None:

@@ -29,6 +29,7 @@ from .._data.sample import Sample
 from .._data.scaling import Bandwidth
 from .._data.table import Table
 from .._distributions.base import Distribution
+from .._distributions.mixed import Mixed
 from .._typing import Array
 from .bins import read_bins
 from .distribution import Histogram
@@ -133,7 +134,13 @@ class HistogramDensity(BaseSmoother):
         )
         if kind.name == "categorical":
             return np.union1d(kind.levels - 0.5, kind.levels + 0.5)
-        return law.edges(0) if isinstance(law, Histogram) else law.knots()
+        edges, rest = (
+            np.concatenate(kind.cells),
+            law.parts[1] if isinstance(law, Mixed) else law,
+        )
+        if isinstance(rest, Histogram):
+            edges = np.append(edges, kind.unsqueeze(rest.edges(0)))
+        return np.unique(edges)
 
     @available_if(_has_fixed_bins)
     @atomic

@@ -47,6 +47,4 @@ def test_flags_the_contamination_of_fresh_and_training_rows(estimator, d, copies
 
 def test_its_warning_names_the_column(z):
     with pytest.warns(DegenerateDataWarning, match="column 'flag'"):
-        DensityOutlierDetector().fit(
-            pd.DataFrame({"x": z[:, 0], "flag": z[::-1, 0] > 0})
-        )
+        DensityOutlierDetector().fit(pd.DataFrame({"x": z[:, 0], "flag": 2 * z[:, 0]}))

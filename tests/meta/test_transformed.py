@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from skdensity import HistogramDensity, ParzenDensity, datasets
 from skdensity._meta.transformed import TransformedDensity
-from skdensity.exceptions import DegenerateDataWarning, UnsupportedError
+from skdensity.exceptions import DegenerateDataWarning
 
 X1 = datasets.lognormal(0.7).sample(200, 0)
 X2 = np.exp(0.5 * datasets.correlated_normal().sample(200, 0)) * [1, 30]
@@ -127,9 +127,15 @@ def test_mass_is_kept_when_a_rotation_follows_a_bounded_step():
     assert mass == pytest.approx(1, abs=1e-3)
 
 
-def test_a_rotated_histogram_has_no_marginal():
-    with pytest.raises(UnsupportedError, match="mixes the features"):
-        TransformedDensity(PCA(), HistogramDensity()).fit(X2).marginal(0)
+def test_a_rotated_histogram_has_a_numerical_marginal():
+    density = TransformedDensity(PCA(), HistogramDensity()).fit(X2)
+    edges = np.linspace(*density.marginal(0).ppf([0.05, 0.95]), 6)
+    x = np.linspace(edges[:-1], edges[1:], 50)
+    masses = np.trapezoid(
+        density.marginal(0).pdf(x.ravel()).reshape(x.shape), x, axis=0
+    )
+    counts = np.histogram(density.sample(100_000, 0)[:, 0], edges)[0]
+    assert_allclose(masses, counts / 100_000, atol=0.006)
 
 
 @pytest.mark.filterwarnings("ignore::skdensity.exceptions.DegenerateDataWarning")
@@ -149,7 +155,7 @@ def test_the_default_transformer_changes_nothing(X):
     ("transformer", "X", "message"),
     [
         (pre.StandardScaler(), np.r_[X1, [[1e18]]], "RobustScaler"),
-        (pre.FunctionTransformer(np.sqrt), X1.round(), "infinite slope"),
+        (pre.FunctionTransformer(np.sqrt), np.r_[X1, [[0]]], "infinite slope"),
         (make_column_transformer((pre.PowerTransformer(), ["a"])), X1, "only some"),
     ],
 )
@@ -159,8 +165,10 @@ def test_refusals_name_the_mend(transformer, X, message):
 
 
 def test_the_inner_estimator_is_explained():
-    X = pd.DataFrame({"a": X1[:, 0], "flat": 1.0})
-    with pytest.warns(DegenerateDataWarning, match="After the .*'flat'") as caught:
+    X = pd.DataFrame({"a": X1[:, 0], "flat": 2 * X1[:, 0]})
+    with pytest.warns(
+        DegenerateDataWarning, match="'flat', after the transformer"
+    ) as caught:
         TransformedDensity().fit(X)
     assert [warning.filename for warning in caught] == [__file__]
     with pytest.raises(ValueError, match="transformed units"):
