@@ -21,6 +21,7 @@ from skdensity import (
     UnbiasedRiskSelector,
 )
 from skdensity.exceptions import UnsupportedError
+from skdensity.testing import check_density
 
 # Short chains, and the tiny inputs of the checks, warn as they should.
 pytestmark = pytest.mark.filterwarnings(
@@ -33,6 +34,11 @@ pytestmark = pytest.mark.filterwarnings(
 @pytest.mark.filterwarnings("ignore::skdensity.exceptions.UnusedSelectionWarning")
 def test_scikit_learn_api(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("cls", DENSITIES)
+def test_density_contract(cls):
+    check_density(quick(cls))
 
 
 VARIANTS = [
