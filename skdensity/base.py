@@ -20,9 +20,10 @@ from ._data.fallback import Fallback
 from ._data.table import Table
 from ._distributions.base import Distribution
 from ._distributions.mixed import Mixed
-from ._distributions.strata import combine_strata, stratify
+from ._distributions.strata import combine_strata, mostly_pooled, stratify
 from ._distributions.truncated import truncate
 from ._typing import Array
+from .exceptions import DegenerateDataWarning
 
 __all__ = ["BaseDensity", "Distribution"]
 
@@ -148,7 +149,16 @@ class BaseDensity(DistributionMethods, DensityMixin, BaseEstimator):
 
         Each stratum is fitted by a copy, but for the heaviest, whose attributes stay.
         """
-        strata = stratify(table)
+        if mostly_pooled(strata := stratify(table)):
+            named = ", ".join(table.labels[j] for j in table.layout.with_state)
+            self._warnings.append(
+                DegenerateDataWarning(
+                    f"The levels of {named} split the rows too finely for "
+                    f"{type(self).__name__}, so in most rows the other columns are "
+                    "modelled as independent of them. MixtureDensity and ParzenDensity "
+                    "model that dependence."
+                )
+            )
 
         def fit(part: Table) -> Distribution:
             fitter = self if part is strata[-1].table else copy.copy(self)

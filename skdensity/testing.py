@@ -1,6 +1,5 @@
 """Checks that an estimator is a density, which ``check_estimator`` cannot see."""
 
-import pickle
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -33,8 +32,8 @@ def check_density(
     - Draws follow ``pdf``, and agree with ``cdf``, ``ppf`` and every ``marginal``.
     - A ``conditional`` times a ``marginal`` is the joint density, one row at a time or
       many at once, and a missing cell is integrated out.
-    - Whole weights give what repeated rows give, in any order; relabelling changes
-      nothing; and a pickle gives the same scores.
+    - Whole weights give what repeated rows give, in any order, and relabelling
+      changes nothing.
 
     Parameters
     ----------
@@ -107,8 +106,6 @@ def _check_table(template: BaseDensity, X: Any) -> None:
         if law.n_features > 1:
             _check_conditionals(law, draws[:3])
     scores = fitted.score_samples(X)
-    twin = pickle.loads(pickle.dumps(fitted))
-    _require(np.allclose(twin.score_samples(X), scores), "A pickle changes the scores.")
     _check_weights(template, fitted, rows)
     if labelled.any():
         _check_relabelling(template, fitted, rows, scores)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 
 from .._core.intervals import IntervalMixin
 from .._core.reading import read_rows, tabulate
@@ -189,7 +190,8 @@ class BaseSmoother(IntervalMixin, BaseDensity):
         given = self.bandwidth
         if hasattr(given, "fit") and not isinstance(given, type):
             self.selector_ = fitted = clone(given, safe=False)
-            call_on_sample(fitted.fit, sample, weight_keyword(fitted.fit))
+            if not isinstance(fitted, FrozenEstimator):
+                call_on_sample(fitted.fit, sample, weight_keyword(fitted.fit))
             if not hasattr(fitted, "bandwidth_"):
                 raise ValueError(
                     f"A selector's fit must set bandwidth_; {given!r} does not."

@@ -182,7 +182,7 @@ class Mixed(Distribution):
     def moments(self) -> tuple[Array, Array]:
         """The mean and the covariance, with each level's mass at its own value."""
         if self.n_features > 1:
-            return super().moments()
+            return self._joint_moments()
         (masses, law), levels = self.parts, self.layout.kinds[0].levels
         x, weights = levels, masses[: len(levels)]
         if law is not None:
@@ -191,6 +191,18 @@ class Mixed(Distribution):
             x = self._with_continuum(x, nodes)
             weights = np.r_[weights, spread * (masses[-1] / spread.sum())]
         return weighted_moments(x[:, None], weights)
+
+    def _joint_moments(self) -> tuple[Array, Array]:
+        """Each marginal's own; only the correlations of a column of levels are drawn."""
+        mean, covariance = super().moments()
+        drawn = np.sqrt(covariance.diagonal()).clip(1e-300)
+        correlation, std = covariance / drawn / drawn[:, None], np.empty(len(mean))
+        states = self.layout.with_state
+        for block in filter(len, [*states[:, None], self.others(states)]):
+            mean[block], part = self.marginal(block).moments()
+            std[block] = own = np.sqrt(part.diagonal()).clip(1e-150)
+            correlation[np.ix_(block, block)] = part / own / own[:, None]
+        return mean, correlation * std * std[:, None]
 
     def squared_norm(self) -> float:
         """The expected density."""
@@ -263,4 +275,5 @@ class LevelConditionals(Conditionals):
             return out
         above = 1 - self.rest.cdf(np.tile(kind.squeeze(kind.levels), (len(self), 1)))
         widths = np.exp(kind.log_widths[:-1])
-        return out + self.masses[:, -1] * (self.rest.mean() + above @ widths)
+        shifts = kind.cells[0][0] - kind.squeeze(kind.levels)[0] + above @ widths
+        return out + self.masses[:, -1] * (self.rest.mean() + shifts)

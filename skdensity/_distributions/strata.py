@@ -18,7 +18,7 @@ from .normal import NormalMixture
 
 # Conventions that bound the cost and the noise: at most this many combinations of levels
 # get a fit of their own, and each needs this many rows for each continuous feature.
-MAX_STRATA, _ROWS_PER_FEATURE = 8, 20
+MAX_STRATA, _ROWS_PER_FEATURE = 8, 10
 
 
 @dataclass(eq=False)
@@ -168,6 +168,12 @@ def stratify(table: Table) -> list[Stratum]:
             source = np.flatnonzero(~np.isnan(U).all(axis=1))
         strata.append(stratum(rows, source, _fill_absent(U, sample), True))
     return sorted(strata, key=lambda s: (s.table is not None, s.weight))
+
+
+def mostly_pooled(strata: Sequence[Stratum]) -> bool:
+    """Whether most rows share one continuous law although their levels differ."""
+    pooled = sum(s.weight for s in strata if s.pooled and len(s.states.cells) > 1)
+    return pooled > sum(s.weight for s in strata) / 2
 
 
 def _fill_absent(U: Array, sample: Sample) -> Array:

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
+from joblib import Parallel, delayed
 from sklearn.base import clone
 from sklearn.model_selection import check_cv
 from sklearn.utils import Bunch
-from sklearn.utils.parallel import Parallel, delayed
 
 from .._core.schema import Schema
 from .._core.validation import check_count, check_rng
@@ -155,7 +155,7 @@ class StackedDensity(BaseDensity):
 
     def _fit_columns(self, table: Table) -> Distribution:
         given, rng = table.sample, check_rng(self.random_state)
-        sample = merge_rows(given)
+        sample = _in_label_free_order(merge_rows(given), table)
         table = table.with_sample(sample)
         members = {
             name: seeded_clone(member, int(rng.integers(2**31)))
@@ -267,6 +267,18 @@ def _default_members(table: Table) -> dict[str, Any]:
     ):
         members["mixture"] = MixtureDensity()
     return members
+
+
+def _in_label_free_order(sample: Sample, table: Table) -> Sample:
+    """Sorted rows, sorted again with each label replaced by its frequency."""
+    keys = sample.X.T.copy()
+    for x, kind in zip(keys, table.kinds, strict=True):
+        if kind.name == "categorical":
+            which = np.unique(x, return_inverse=True)[1]
+            x[:] = np.bincount(which, sample.counts)[which]
+    order = np.lexsort(keys[::-1])
+    counts = None if sample.counts is None else sample.counts[order]
+    return Sample(sample.X[order], counts, sample.whole)
 
 
 def _part(rows: Array, counts: Array, whole: bool) -> Sample:
