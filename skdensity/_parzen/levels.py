@@ -218,7 +218,7 @@ class LevelMixture(Distribution):
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """Independent draws."""
-        rows = draw_indices(self.weights, n, rng)
+        rows = rng.choice(len(self.weights), n, p=self.weights / self.weights.sum())
         pairs = zip(self.kernels, self.states[rows].T, strict=True)
         S = np.transpose([kernel.sample(start, rng) for kernel, start in pairs])
         if self.continuous is None:

@@ -88,7 +88,10 @@ def test_it_works_inside_the_other_estimators(rng):
         NormalDensity().fit(Z).score(Z), abs=1e-4
     )
     table = compare(
-        {"normal": NormalDensity()}, {"normal": datasets.marron_wand(1)}, [500], 2
+        {"normal": NormalDensity()},
+        {"normal": datasets.marron_wand(1)},
+        [500],
+        n_repeats=2,
     )
     assert max(table["ise"]) < 0.005
 
