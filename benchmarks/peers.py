@@ -3,8 +3,11 @@
 import subprocess
 import tempfile
 
+import arviz
+import boost_histogram
 import mlpack
 import numpy as np
+import torch
 from KDEpy import FFTKDE
 from scipy import interpolate, ndimage, stats
 from sklearn.neighbors import KernelDensity
@@ -22,6 +25,29 @@ def kdepy_line(X, Q):
 
 def kdepy_line_bandwidth(X):
     return FFTKDE(bw="ISJ").fit(X[:, 0]).bw
+
+
+def kdepy_curve(x):
+    return FFTKDE(bw="ISJ").fit(x).evaluate(1000)
+
+
+def arviz_curve(x):
+    return arviz.kde(x, grid_len=1000)
+
+
+def boost_counts(x, bins):
+    axis = boost_histogram.axis.Regular(bins, x.min(), x.max())
+    return boost_histogram.Histogram(axis).fill(x)
+
+
+def torch_kde(X, Q, h):
+    """Every pair, by matrix products in double precision."""
+    torch.set_num_threads(1)
+    X, Q = torch.from_numpy(X / h), torch.from_numpy(Q / h)
+    norms = -0.5 * (X * X).sum(1)
+    sums = [torch.addmm(norms, part, X.T).logsumexp(1) for part in Q.split(64)]
+    constant = np.log(len(X)) + X.shape[1] * np.log(np.sqrt(2 * np.pi) * h)
+    return (torch.cat(sums) - 0.5 * (Q * Q).sum(1)).numpy() - constant
 
 
 def kdepy_plane(X, Q, h, interpolation):

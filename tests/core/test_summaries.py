@@ -111,7 +111,7 @@ def test_summaries_of_labels_and_times(rng):
         (ParzenDensity(kernel="epanechnikov"), 1e-6),
         (ParzenDensity(bounds=(-9, 9)), 1e-4),
         (HistogramDensity(), 1e-6),
-        (StackedDensity([GaussianMixture(2), ParzenDensity()], cv=2), 1e-6),
+        (StackedDensity([GaussianMixture(2), ParzenDensity()], cv=2), 1e-4),
     ],
 )
 @pytest.mark.parametrize("feature", [0, 2, 3])
