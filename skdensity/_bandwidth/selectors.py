@@ -1,6 +1,7 @@
 """The two bandwidth selectors: transformers that pass their input on unchanged."""
 
 import copy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, 
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.containers import as_container, library_of
+from .._core.containers import as_container, library_of, put_together, take_apart
 from .._core.reading import (
     check_values,
     read_queries,
@@ -47,7 +48,8 @@ class _Identity(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if self._schema.is_numeric:
             return rows
         if library_of(X) == "pyarrow":  # whose tables can carry no tag
-            return self._schema.decode(rows, as_frame=False)
+            columns = [replace(c, dtype=object) for c in take_apart(as_container(X))]
+            return put_together(columns, [], None)
         return copy.copy(as_container(X))
 
 

@@ -13,7 +13,6 @@ from .containers import RawColumn, row_values
 # A column must span this many floats, or its values cannot be told apart.
 _MIN_FLOATS = 1000
 _DAY = np.timedelta64(1, "D")
-_MICROSECONDS = 86_400e6
 
 
 class Codec(ABC):
@@ -39,9 +38,16 @@ def learn_codec(column: RawColumn, label: str, numeric: bool) -> Codec:
     if column.codes is not None:
         return Numbers(None)
     if column.values.dtype.kind in "Mm":
-        return Times(replace(column, values=column.values[:0].copy()))
+        codec = Times(replace(column, values=column.values[:0].copy()))
+        if len(times := column.values[~np.isnat(column.values)]):
+            ends = np.array([times.min(), times.max()])
+            low, high = codec.encode(RawColumn(ends), label)
+            _check_precision(low, high, ends[0] < ends[1], label)
+        return codec
     if column.values.dtype.kind in "iu":
-        _check_precision(column.values, label)
+        low, high = int(column.values.min()), int(column.values.max())
+        if max(-low, high) > 2**53:
+            _check_precision(low, high, low < high, label)
     return Numbers(column.dtype)
 
 
@@ -49,14 +55,11 @@ def _sorting_key(label: Any) -> tuple[str, Any]:
     return type(label).__name__, label if isinstance(label, int | float) else str(label)
 
 
-def _check_precision(values: Array, label: str) -> None:
-    low, high = int(values.min()), int(values.max())
-    spacing = np.spacing(float(max(-low, high)))
-    if spacing > 1 and 0 < high - low < _MIN_FLOATS * spacing:
+def _check_precision(low: float, high: float, varies: bool, label: str) -> None:
+    if varies and high - low < _MIN_FLOATS * np.spacing(float(max(-low, high))):
         raise ValueError(
-            f"The whole numbers of {label} span {high - low} near {high:.3g}, where "
-            f"floats are {spacing:g} apart, so they would lose their precision. "
-            "Subtract an offset first."
+            f"The values of {label} are so close together, for their size, that as floats "
+            "they would lose their precision. Subtract an offset first."
         )
 
 
@@ -119,15 +122,15 @@ class Times(Codec):
                 f"The times of {label} have a zone in only one of the training rows and "
                 "X, so they cannot be compared. Give both a zone, or neither."
             )
-        return (values.astype(f"{kind}8[us]") - self._zero) / _DAY
+        return (values - self._zero) / _DAY
 
     def decode(self, x: Array) -> RawColumn:
-        """Times, to the day for plain dates and otherwise to the microsecond."""
-        whole_days = np.datetime_data(self.blank.values.dtype)[0] == "D"
-        ticks = np.where(np.abs(x) < 1e8, x, np.nan) * (
-            1 if whole_days else _MICROSECONDS
-        )
-        spans = np.rint(ticks).astype("m8[D]" if whole_days else "m8[us]")
+        """Times, to the day for plain dates and otherwise to the microsecond or finer."""
+        unit = np.datetime_data(self.blank.values.dtype)[0]
+        tick = np.ones((), f"m8[{unit}]" if unit in {"D", "ns"} else "m8[us]")
+        with np.errstate(over="ignore"):
+            ticks = np.rint(x * (_DAY / tick))
+        spans = np.where(np.abs(ticks) < 9e18, ticks, np.nan).astype(tick.dtype)
         return replace(self.blank, values=self._zero + spans)
 
 

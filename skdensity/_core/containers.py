@@ -55,7 +55,9 @@ def as_container(X: Any, estimator: Any = None) -> Any:
             return X
         if library == "pyarrow":
             return X.to_numpy(zero_copy_only=False)[:, None]
-        return X.to_frame() if hasattr(X, "to_frame") else np.asarray(X)[:, None]
+        if hasattr(X, "to_frame"):
+            return X.to_frame()
+        X = np.asarray(X)[..., None]
     if not sparse.issparse(X) and not isinstance(X, np.ndarray):
         array = np.asarray(X)  # which would turn the numbers beside text into text
         X = np.asarray(X, dtype=object) if array.dtype.kind in "US" else array
@@ -121,11 +123,12 @@ def _from_objects(distinct: list[Any], codes: Array) -> RawColumn:
     if all_are(Real, Decimal) and np.timedelta64 not in types:
         return RawColumn(np.array([*items, np.nan], dtype=float)[codes])
     if all_are(dt.timedelta, np.timedelta64):
-        return RawColumn(np.array([*items, "NaT"], dtype="m8[us]")[codes])
+        unit = "m8" if types == {np.timedelta64} else "m8[us]"
+        return RawColumn(np.array([*items, "NaT"], dtype=unit)[codes])
     if all_are(dt.date, np.datetime64):
-        unit = "D" if types == {dt.date} else "us"
+        unit = "M8" if types in ({dt.date}, {np.datetime64}) else "M8[us]"
         times = [*map(_in_utc, items), "NaT"]
-        return RawColumn(np.array(times, dtype=f"M8[{unit}]")[codes])
+        return RawColumn(np.array(times, dtype=unit)[codes])
     return RawColumn(np.fromiter(items, object, len(items)), codes)
 
 
@@ -148,8 +151,9 @@ def _from_pandas(column: Any) -> RawColumn:
         return _categories(labels, column.array.codes, dtype, bool(dtype.ordered))
     if dtype.kind in "Mm":
         zoned = dtype.kind == "M" and _pandas_zone(dtype) is not None
-        unit = np.dtype(f"{dtype.kind}8[us]")
-        values = column.to_numpy(unit, na_value=unit.type("NaT", "us"))
+        tick = "ns" if "[ns" in str(dtype) else "us"
+        unit = np.dtype(f"{dtype.kind}8[{tick}]")
+        values = column.to_numpy(unit, na_value=unit.type("NaT", tick))
         return RawColumn(values, dtype=dtype, zoned=zoned)
     if dtype.kind in "fiuc":
         plain = isinstance(dtype, np.dtype)
@@ -200,7 +204,7 @@ def put_together(
             None not in a for a in arrays if a.dtype == object
         ):
             return np.column_stack(arrays).astype(columns[0].dtype)
-        return np.column_stack([array.astype(object) for array in arrays])
+        return np.column_stack([*map(_as_objects, arrays)])
     module = import_module(library)
     if library == "pandas":
         series = [_to_pandas(module, column) for column in columns]
@@ -209,6 +213,13 @@ def put_together(
     series = [build(module, column) for column in columns]
     frame = module.DataFrame if library == "polars" else module.table
     return frame(dict(zip(names, series, strict=True)))
+
+
+def _as_objects(values: Array) -> Array:
+    """Python's own objects, but for nanoseconds, which it would make integers."""
+    if values.dtype.name.endswith("[ns]"):
+        return np.fromiter(values, object, len(values))
+    return values.astype(object)
 
 
 def _to_pandas(pandas: Any, column: RawColumn) -> Any:

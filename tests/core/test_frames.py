@@ -100,6 +100,13 @@ def test_times_are_days(frame):
         density.pdf(days)
 
 
+def test_durations_keep_their_nanoseconds(rng):
+    waits = pd.Series(pd.to_timedelta(rng.normal(500, 50, N).round(), "ns"))
+    assert ParzenDensity().fit(waits).sample(999, 0)[0].mean().value == pytest.approx(
+        500, abs=15
+    )
+
+
 def test_bounds_and_conditions_by_name(frame):
     start = frame.when.min()
     bounds = {"wait": (dt.timedelta(0), None), "when": (start, None), "x": (-4, 4)}
@@ -177,8 +184,9 @@ def test_continuous_reads_labels_as_numbers(z):
         ([f"id{k}" for k in range(N)], "column 'bad': identifiers"),
         ([None] * N, "NaN in column 'bad'.*MixtureDensity"),
         (1_700_000_000_000_000_000 + np.arange(N), "'bad'.*lose their precision"),
+        (pd.date_range("2020", periods=N, freq="ns"), "'bad'.*lose their precision"),
     ],
-    ids=["identifiers", "empty", "huge"],
+    ids=["identifiers", "empty", "huge", "instants"],
 )
 def test_a_hopeless_column_is_named(frame, column, message):
     for estimator in ParzenDensity(), HistogramDensity(), PluginBandwidth():
