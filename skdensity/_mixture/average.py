@@ -1,14 +1,13 @@
-"""An average of finite mixtures, weighted by their penalised likelihoods."""
+"""An average of finite mixtures of one feature, weighted by their penalised likelihoods."""
 
 import numpy as np
 from scipy.special import softmax
 
-from .._data.sample import Sample
+from .._data.column import Column
 from .._distributions.mixture import Mixture
 from .._distributions.normal import NormalMixture
-from .._numerics.rows import row_keys
 from .._typing import Array
-from .em import grow_mixtures
+from .growth import grow_mixtures
 from .reshape import Shaped, reshape
 
 _MAX_COMPONENTS = 16
@@ -19,64 +18,47 @@ _FENCE = 1e4  # robust standard deviations; beyond it, second moments lose the b
 # flattened: averaging a few models does better than trusting the best.
 _COST, _TEMPERATURE = 0.43, 1.5
 _NEGLIGIBLE = 0.01
+_FLOOR = 1e-5  # the narrowest component, in robust standard deviations
 
 
-def average_mixtures(sample: Sample) -> Mixture:
-    """Fit mixtures of several sizes and, with one feature, of several shapes."""
-    center, unit = sample.center, sample.scale
-    X, counts = _condense((sample.X - center) / unit, sample.weights)
-    size = max(
-        2.0, min(sample.n_effective, 4 * _MAX_ROWS if X.shape[1] == 1 else _MAX_ROWS)
-    )
-    peaks = np.array([ties.rest.peak_scale for ties in sample.ties])
-    # A component narrower than 0.6 rounding steps would show the lattice.
-    floor = _snap(np.maximum(0.6 * sample.steps / unit, 1e-5))
-    prior = _snap(np.minimum(1, 4 * peaks / unit) * np.sqrt(2 / size))
-    counts = _snap(counts * size / counts.sum())
+def average_mixtures(column: Column, size: float) -> Mixture:
+    """Fit mixtures of several sizes and shapes to a column of ``size`` independent rows."""
+    center, unit = column.median, column.scale
+    x, counts = _condense((column.values - center) / unit, column.weights)
+    size = max(2.0, min(size, 4 * _MAX_ROWS))
+    prior = float(np.float32(min(1, 4 * column.peak_scale / unit) * np.sqrt(2 / size)))
+    # Single precision drops the last bits, which depend on the units, lest EM amplify them.
+    counts = (counts * size / counts.sum()).astype(np.float32).astype(float)
     cost = _COST * np.log(max(counts.sum(), 200))
 
-    d = X.shape[1]
-    models: list[NormalMixture | Shaped] = []
+    normals: list[NormalMixture] = []
     scores: list[float] = []
-    for k, (normal, fit) in enumerate(grow_mixtures(X, counts, floor, prior), 1):
-        models.append(normal)
-        scores.append(fit - cost * k * (d + 1) * (d + 2) / 2)
+    for k, (normal, fit) in enumerate(grow_mixtures(x, counts, _FLOOR, prior), 1):
+        normals.append(normal)
+        scores.append(fit - cost * 3 * k)
         if k == _MAX_COMPONENTS or k > np.argmax(scores) + 2:
             break
-    # Corners and cliffs would fit themselves to a coarse lattice.
-    if d == 1 and sample.steps[0] < 0.15 * min(unit[0], peaks[0]):
-        for model in models[: min(int(np.argmax(scores)) + 2, _MAX_RESHAPED)]:
-            assert isinstance(model, NormalMixture)
-            trials = reshape(model, X[:, 0], counts, floor[0], prior[0], cost)
-            for shaped, fit in trials:
-                models.append(shaped)
-                scores.append(fit - cost * shaped.free.sum())
+    models: list[NormalMixture | Shaped] = [*normals]
+    for normal in normals[: min(int(np.argmax(scores)) + 2, _MAX_RESHAPED)]:
+        for shaped, fit in reshape(normal, x, counts, _FLOOR, prior, cost):
+            models.append(shaped)
+            scores.append(fit - cost * shaped.free.sum())
 
     weights = softmax(np.array(scores) / _TEMPERATURE)
     kept = np.flatnonzero(weights > _NEGLIGIBLE * weights.max())
-    parts = [models[k].rescaled(center, unit) for k in kept]
+    parts = [models[k].rescaled(np.array([center]), np.array([unit])) for k in kept]
     return Mixture(weights[kept] / weights[kept].sum(), parts)
 
 
-def _snap(values: Array) -> Array:
-    """Drop the last bits, which depend on the units, lest the search amplify them."""
-    return values.astype(np.float32).astype(float)
-
-
-def _condense(X: Array, counts: Array) -> tuple[Array, Array]:
-    """Distinct rows without far outliers, and no more of them than a fit needs."""
-    inside = (np.abs(X) < _FENCE).all(axis=1)
-    X, which = np.unique(
-        np.rint(X[inside] * 2**26) / 2**26, axis=0, return_inverse=True
-    )
-    counts = np.bincount(which.ravel(), counts[inside])
-    if len(X) <= _MAX_ROWS:
-        return X, counts
-    if X.shape[1] > 1:
-        rows = np.sort(np.argsort(row_keys(X))[:_MAX_ROWS])
-        return X[rows], counts[rows]
+def _condense(x: Array, counts: Array) -> tuple[Array, Array]:
+    """Distinct values without far outliers, and no more of them than a fit needs."""
+    inside = np.abs(x) < _FENCE
+    x, which = np.unique(np.rint(x[inside] * 2**26) / 2**26, return_inverse=True)
+    counts = np.bincount(which, counts[inside])
+    if len(x) <= _MAX_ROWS:
+        return x, counts
     # Runs of neighbours, shorter towards the tails, are replaced by their means.
     levels = (1 - np.cos(np.linspace(0, np.pi, _MAX_ROWS, endpoint=False))) / 2
-    starts = np.unique((levels * len(X)).astype(np.intp))
+    starts = np.unique((levels * len(x)).astype(np.intp))
     totals = np.add.reduceat(counts, starts)
-    return np.add.reduceat(X * counts[:, None], starts) / totals[:, None], totals
+    return np.add.reduceat(x * counts, starts) / totals, totals

@@ -1,109 +1,97 @@
-"""Normal mixtures of growing size, by weighted EM from deterministic starts.
+"""The two steps of EM for a weighted mixture of Student laws, or of normal ones."""
 
-The rows enter only through their moments (1, x, xx'), so both steps of EM are one
-matrix product, and several starts run at once. Data are standardised.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from .._distributions.normal import NormalMixture
 from .._typing import Array
+from .moments import Moments
+from .students import log_student_constant
 
-_SHORT_RUN, _LONG_RUN = 12, 150
-_TOLERANCE = 0.005  # nats in all
+# Single precision serves while no squared mean over a conditional variance is above this.
+_SINGLE_CONDITION = 3e4
+# What rounding may take from a variance, relative to the second moment.
+_ROUNDING = {True: 2e-6, False: 1e-11}
 
 
-def grow_mixtures(
-    X: Array, counts: Array, floor: Array, prior: Array
-) -> Iterator[tuple[NormalMixture, float]]:
-    """Yield mixtures of 1, 2, ... components, each with its log likelihood.
+class Components(NamedTuple):
+    """Sizes (k,) in rows, means (k, d), scale matrices (k, d, d) and their inverses."""
 
-    ``counts`` sum to the number of independent rows. No component is narrower than
-    ``floor``, and each one's scatter gets ``prior ** 2`` more; both have shape (d,).
+    sizes: Array
+    means: Array
+    covariances: Array
+    precisions: Array
+
+
+class Shares(NamedTuple):
+    """What the E-step finds, for k components and n rows.
+
+    ``responsibilities`` (k, n) include the rows' counts. ``pulls`` are those times the
+    expected precision of each row, by which a Student law discounts the far ones.
     """
-    n = len(X)
-    moments = np.c_[np.ones(n), X, (X[:, :, None] * X[:, None]).reshape(n, -1)]
-    weighted = counts[:, None] * moments
 
-    def run(shares: Array, n_steps: int) -> tuple[NormalMixture, float, Array]:
-        """Improve starts of shape (s, k, n), and keep the best."""
-        before = -np.inf
-        for _ in range(n_steps):
-            parameters = _maximise(shares @ weighted, floor, prior)
-            shares, log_density = _expect(moments, *parameters)
-            fits = log_density @ counts
-            if abs(fits.max() - before) < _TOLERANCE:
-                break
-            before = fits.max()
-        best = fits.argmax()
-        return NormalMixture(*(p[best] for p in parameters)), fits[best], shares[best]
+    responsibilities: Array
+    pulls: Array
+    log_density: Array = np.empty(0)
+    single: bool = False
 
-    starts = np.ones((1, 1, n))
-    while True:
-        shares = run(starts, _SHORT_RUN)[2]
-        mixture, fit, shares = run(shares[None], _LONG_RUN)
-        yield mixture, float(fit)
-        starts = np.array(
-            [*_splits(X, mixture, shares), *_births(X, counts, mixture, shares)]
+
+def maximise(
+    moments: Moments, shares: Shares, regularise: Callable[[Array, Array], Array]
+) -> Components:
+    """The M-step. ``regularise`` turns scatter matrices and sizes into covariances."""
+    totals, means, scatters = moments.sums(shares.pulls, shares.single)
+    sizes = shares.responsibilities.sum(axis=1).astype(float) + 1e-9
+    floors = _ROUNDING[shares.single] * totals[:, None] * (1 + means**2)
+    covariances = regularise(scatters + floors[:, None] * np.eye(means.shape[1]), sizes)
+    return Components(sizes, means, covariances, np.linalg.inv(covariances))
+
+
+def expect(
+    moments: Moments,
+    counts: Array,
+    components: Components,
+    log_priors: Array,
+    degrees: float,
+    n_mixtures: int = 1,
+) -> Shares:
+    """The E-step, with ``log_priors`` that broadcast to (k, n).
+
+    The components may be those of several mixtures of one size, one after the other. Then
+    the log density has a line for each. Student laws run in single precision, for speed.
+    """
+    _, means, covariances, precisions = components
+    d, log_dets = means.shape[1], np.linalg.slogdet(covariances)[1][:, None]
+    if degrees == np.inf:
+        single, constant = False, -d / 2 * np.log(2 * np.pi)
+        terms = moments.distances(means, precisions)
+        terms *= -0.5
+    else:
+        condition = precisions.diagonal(axis1=1, axis2=2) * (1 + means**2)
+        single = bool(condition.max(initial=0) < _SINGLE_CONDITION)
+        spans = moments.distances(means, precisions, single).astype(
+            np.float32, copy=False
         )
-
-
-def _maximise(sums: Array, floor: Array, prior: Array) -> tuple[Array, Array, Array]:
-    """Weights, means and covariances from each component's sums of moments."""
-    d = len(floor)
-    sizes = sums[..., :1] + 1e-9
-    means = sums[..., 1 : d + 1] / sizes
-    scatter = sums[..., d + 1 :].reshape(*means.shape, d) + np.diag(prior**2)
-    covariances = scatter / sizes[..., None] - means[..., None] * means[..., None, :]
-    unit = np.outer(floor, floor)
-    values, vectors = np.linalg.eigh(covariances / unit)
-    covariances = (vectors * np.maximum(values, 1)[..., None, :]) @ vectors.mT * unit
-    return sizes[..., 0] / sizes.sum(axis=-2), means, covariances
-
-
-def _expect(
-    moments: Array, weights: Array, means: Array, covariances: Array
-) -> tuple[Array, Array]:
-    """Each component's share of each row, and the rows' log density."""
-    precisions = np.linalg.inv(covariances)
-    linear = (precisions @ means[..., None])[..., 0]
-    log_volume = np.linalg.slogdet(2 * np.pi * covariances)[1]
-    constant = np.log(weights) - (log_volume + (linear * means).sum(axis=-1)) / 2
-    quadratic = -precisions.reshape(*weights.shape, -1) / 2
-    terms = np.concatenate([constant[..., None], linear, quadratic], -1) @ moments.T
-    top = terms.max(axis=1, keepdims=True)
-    shares = np.exp(np.maximum(terms - top, -100))
-    total = shares.sum(axis=1, keepdims=True)
-    return shares / total, (top + np.log(total))[:, 0]
-
-
-def _splits(X: Array, mixture: NormalMixture, shares: Array) -> Iterator[Array]:
-    """Cut each of the largest components in two: side by side, then core and halo."""
-    for k in np.argsort(-mixture.weights)[:4]:
-        values, vectors = np.linalg.eigh(mixture.covariances[k])
-        z = (X - mixture.means[k]) @ vectors / np.sqrt(values)
-        for part in (1 + np.tanh(2 * z[:, -1])) / 2, np.exp(-(z**2).mean(axis=1)):
-            start = np.r_[shares, [shares[k] * part]]
-            start[k] *= 1 - part
-            yield start
-
-
-def _births(
-    X: Array, counts: Array, mixture: NormalMixture, shares: Array
-) -> Iterator[Array]:
-    """Add a narrow component where, at each of three widths, it would gain the most."""
-    cumulative, total = counts.cumsum(), counts.sum()
-    rows = np.unique(cumulative.searchsorted((np.arange(48) + 0.5) / 48 * total))
-    owners = mixture.covariances[shares[:, rows].argmax(axis=0)]
-    log_density = mixture.log_pdf(X)
-    for width in np.array([0.05, 0.15, 0.4]) ** (1 / X.shape[1]):
-        bumps = NormalMixture(np.ones(len(rows)), X[rows], width**2 * owners)
-        ratios = np.exp((bumps.log_terms(X) - log_density).clip(-100, 100))
-        weights = np.full((len(rows), 1), 0.05)
-        for _ in range(5):
-            parts = weights * ratios / (1 - weights + weights * ratios)
-            weights = np.minimum(parts @ counts[:, None] / total, 0.9)
-        part = parts[(np.log1p(weights * (ratios - 1)) @ counts).argmax()]
-        yield np.r_[shares * (1 - part), [part]]
+        spans += degrees
+        terms = np.log(spans)
+        terms *= -(degrees + d) / 2
+        constant = log_student_constant(d, degrees) + (degrees + d) / 2 * np.log(
+            degrees
+        )
+    if log_priors.shape[1] > 1:
+        terms += log_priors
+        log_priors = np.zeros(1)
+    terms += (log_priors + constant - log_dets / 2).astype(terms.dtype)
+    stacked = terms.reshape(n_mixtures, -1, len(counts))
+    top = stacked.max(axis=1, keepdims=True)
+    stacked -= top
+    np.exp(np.maximum(stacked, -40, out=stacked), out=stacked)  # denormals are slow
+    total = stacked.sum(axis=1, keepdims=True)
+    stacked *= (counts / total).astype(terms.dtype)
+    log_density = (top + np.log(total))[:, 0]
+    if degrees == np.inf:
+        return Shares(terms, terms, log_density)
+    pulls = np.divide(terms, spans, out=spans)
+    pulls *= degrees + d
+    return Shares(terms, pulls, log_density, single)

@@ -1,0 +1,233 @@
+"""Mixtures of 1, 2, 4, ... components behind one warp, each started by splitting the last."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from .._typing import Array
+from .em import Components, Shares, expect, maximise
+from .incomplete import draw_missing
+from .member import N_NODES, cell_levels
+from .moments import Moments
+from .rows import Rows
+from .shrinkage import shrink
+from .students import DEGREES, Students
+from .warps import Warp
+
+#: Steps of EM for each size. More gain little: the ensemble makes up for them.
+ITERATIONS = 10
+# Steps for a single component, with complete rows and without.
+_FIRST_ITERATIONS, _FILLING_ITERATIONS = 3, 12
+# Missing cells are drawn afresh every so many steps.
+_REFILL = 2
+_SPLIT_ITERATIONS = 3
+# Tuned on real tables: the log-normal spread of the columns' weights in a split, which
+# makes the members differ; and the rows by which rates and shifts are shrunk.
+_JITTER, _RATE_ROWS, _SHIFT_ROWS = 1.0, 1.0, 3.0
+# Warped values are cut off here, so that an outlier leaves single precision its digits.
+_FENCE = 30.0
+_MAX_DENSE_SLOTS = 256
+
+
+class Ladder:
+    """The state of EM on one set of rows.
+
+    Parameters
+    ----------
+    rows : Rows
+    starts : ndarray
+        The first slot of each column of states, and then the number of slots.
+    warp : Warp
+    rng : Generator
+    shifting : ndarray of int
+        The columns of states that shift the coordinates.
+    classes : int or None
+        A column of states whose classes are the first components.
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        starts: Array,
+        warp: Warp,
+        rng: np.random.Generator,
+        shifting: Array | None = None,
+        classes: int | None = None,
+    ):
+        self.counts, self.starts, self.rng = rows.counts, starts, rng
+        self.missing = np.isnan(rows.U)
+        nodes = warp.nodes(
+            rows.U, rows.resolution, cell_levels(N_NODES, rows.U.shape[1])
+        )
+        Z = np.where(self.missing[:, None], 0, nodes[0].clip(-_FENCE, _FENCE))
+        # Rounding drops the last bits, which depend on the units, lest EM amplify them.
+        self.Z = _round(Z.mean(axis=1))
+        self.variances = _round(Z.std(axis=1)) ** 2 if rows.resolution.any() else None
+        if self.missing.any():
+            self.Z[self.missing] = rng.standard_normal(self.missing.sum())
+
+        self.indicators = _indicators(rows.slots, starts[-1])
+        self.frequencies = self._normalise(self.indicators @ self.counts + 0.5)
+        self.shifts: Array | None = None
+        if shifting is not None and len(shifting):
+            self.effects = _Effects(rows.slots, starts, shifting, self.frequencies)
+            self.shifts = np.zeros((starts[-1], Z.shape[2]))
+        self._load()
+        owners = (
+            np.zeros(len(rows), np.intp) if classes is None else rows.slots[:, classes]
+        )
+        self._assign(np.unique(owners, return_inverse=True)[1])
+
+    def _normalise(self, rates: Array) -> Array:
+        totals = np.add.reduceat(rates, self.starts[:-1], axis=-1)
+        return rates / totals.repeat(np.diff(self.starts), axis=-1)
+
+    def _offsets(self) -> Array | float:
+        return (
+            0.0
+            if self.shifts is None
+            else self.effects.design @ self.shifts[self.effects.slots]
+        )
+
+    def _load(self) -> None:
+        self.moments = Moments(self.Z - self._offsets(), self.variances)
+
+    def _assign(self, owners: Array) -> None:
+        shares = np.zeros((owners.max() + 1, len(owners)), np.float32)
+        shares[owners, np.arange(len(owners))] = self.counts
+        self.shares = Shares(shares, shares)
+
+    def _step(self) -> None:
+        regularise = partial(shrink, n_distinct=len(self.counts))
+        self.components = components = maximise(self.moments, self.shares, regularise)
+        log_priors = np.log(components.sizes + 0.2)[:, None]
+        self.rates = np.empty((len(log_priors), 0))
+        if self.starts[-1]:
+            seen = self.shares.responsibilities @ self.indicators.T
+            self.rates = self._normalise(seen + _RATE_ROWS * self.frequencies)
+            # The weights ride on a column's rates, but a missing state has none.
+            log_priors = np.log(self.rates).astype(
+                np.float32
+            ) @ self.indicators + log_priors.astype(np.float32)
+        self.shares = expect(self.moments, self.counts, components, log_priors, DEGREES)
+
+    def _refill(self) -> None:
+        """Draw each incomplete row's component, and then its missing cells."""
+        rows = np.flatnonzero(self.missing.any(axis=1))
+        cumulative = self.shares.responsibilities[:, rows].cumsum(axis=0)
+        owners = (cumulative[:-1] < self.rng.random(len(rows)) * cumulative[-1]).sum(
+            axis=0
+        )
+        before = self.moments.Z[rows]
+        holed = np.where(self.missing[rows], np.nan, before)
+        _, means, _, precisions = self.components
+        drawn = draw_missing(holed, means, precisions, owners, DEGREES, self.rng)
+        self.Z[rows] += drawn.clip(-_FENCE, _FENCE) - before.clip(-_FENCE, _FENCE)
+        self._load()
+
+    def fit(self) -> Students:
+        """Run EM from the present shares."""
+        incomplete, first = self.missing.any(), len(self.shares.pulls) == 1
+        n_steps = ITERATIONS
+        if first:
+            n_steps = _FILLING_ITERATIONS if incomplete else _FIRST_ITERATIONS
+        for step in range(n_steps):
+            if step and incomplete and (first or step % _REFILL == 0):
+                self._refill()
+            if self.shifts is not None and step in {1, n_steps // 2, n_steps - 2}:
+                self.shifts = self.shifts.copy()
+                self.shifts[self.effects.slots] = self.effects.fit(
+                    self.Z, self.shares, self.components
+                )
+                self._load()
+            self._step()
+        sizes, means, covariances, _ = self.components
+        used = sizes >= min(0.5, sizes.max())
+        return Students.pack(
+            sizes[used] + 0.2,
+            means[used],
+            covariances[used],
+            self.rates[used],
+            self.starts,
+            self.shifts,
+        )
+
+    def split(self, k: int) -> None:
+        """Deal about k components to the present ones by size, and place them by k-means."""
+        rng, (n, d) = self.rng, self.Z.shape
+        owners = self.shares.responsibilities.argmax(axis=0)
+        sizes = np.bincount(owners)
+        quotas = np.diff(np.floor(np.r_[0, sizes.cumsum()] * (k / n) + rng.random()))
+        quotas = np.minimum(quotas.clip(1), sizes).astype(np.intp)
+        parents = np.arange(len(sizes)).repeat(quotas)
+        rank = np.arange(len(parents)) - (quotas.cumsum() - quotas)[parents]
+        seeds = np.lexsort([rng.random(n), owners])[
+            (sizes.cumsum() - sizes)[parents] + rank
+        ]
+
+        spread = np.sqrt(self.components.covariances.mean(axis=0).diagonal())
+        weights = np.exp(_JITTER * rng.standard_normal(d + len(self.starts) - 1))
+        points = (self.moments.Z * (weights[:d] / spread)).T
+        if not sparse.issparse(self.indicators):
+            scales = 1.5 * weights[d:].repeat(np.diff(self.starts))[:, None]
+            points = np.r_[points, self.indicators * scales]
+        # Each row chooses among the children of its own component.
+        slots = np.minimum(np.arange(quotas.max())[:, None], quotas[owners] - 1)
+        options = (quotas.cumsum() - quotas)[owners] + slots
+        centers, columns = points.T[seeds], np.arange(n)
+        for _ in range(_SPLIT_ITERATIONS):
+            closeness = (centers @ points)[options, columns]
+            closeness -= (np.vecdot(centers, centers) / 2)[options]
+            children = options[closeness.round(6).argmax(axis=0), columns]
+            members = sparse.csr_array(
+                (self.counts, (children, columns)), (len(seeds), n)
+            )
+            centers = members @ points.T / (members.sum(axis=1)[:, None] + 1e-9)
+        self._assign(np.unique(children, return_inverse=True)[1])
+
+    def climb(self, top: int) -> Iterator[Students]:
+        """Yield mixtures of doubling size, up to about ``top`` components."""
+        k = len(self.shares.pulls)
+        yield self.fit()
+        while (k := 2 * k) <= top:
+            self.split(k)
+            yield self.fit()
+
+
+def _round(values: Array) -> Array:
+    return np.rint(values * 2**22) / 2**22
+
+
+def _indicators(slots: Array, n_slots: int) -> Array:
+    """Which rows have each state, of shape (L, n); sparse if there are many states."""
+    rows, columns = (slots >= 0).nonzero()
+    ones = np.ones(len(rows), np.float32)
+    matrix = sparse.csr_array(
+        (ones, (slots[rows, columns], rows)), (n_slots, len(slots))
+    )
+    return matrix.toarray() if n_slots <= _MAX_DENSE_SLOTS else matrix
+
+
+class _Effects:
+    """The regression of the coordinates on some columns of states, within components."""
+
+    def __init__(
+        self, slots: Array, starts: Array, shifting: Array, frequencies: Array
+    ):
+        self.slots = np.concatenate([np.arange(*starts[j : j + 2]) for j in shifting])
+        own = slots[:, shifting.repeat(np.diff(starts)[shifting])]
+        self.design = np.where(own < 0, frequencies[self.slots], own == self.slots)
+
+    def fit(self, Z: Array, shares: Shares, components: Components) -> Array:
+        """The shifts, by least squares with an intercept for each component."""
+        pulls = shares.pulls.astype(float)
+        totals, weights = pulls.sum(axis=1)[:, None] + 1e-9, pulls.sum(axis=0)
+        design, size = self.design, len(self.slots)
+        both = np.c_[design, Z]
+        sums = pulls @ both
+        within = (design.T * weights) @ both - (sums[:, :size] / totals).T @ sums
+        return np.linalg.solve(
+            within[:, :size] + _SHIFT_ROWS * np.eye(size), within[:, size:]
+        )

@@ -1,0 +1,186 @@
+"""A finite mixture over states and warped coordinates.
+
+Component k gives the states independent probabilities, and the coordinates a Student law:
+``p(s, z) = sum_k w_k prod_j rate_k(s_j) t(z - sum_j shift(s_j); mean_k, covariance_k)``.
+The states of all columns are numbered through, as *slots*; a missing state is -1.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.special import gammaln
+
+from .._numerics.caches import without_caches
+from .._typing import Array
+from .incomplete import draw_missing, observed_distances
+
+#: Degrees of freedom of every component. Tuned on real tables, where 8 to 40 do alike.
+DEGREES = 16
+
+
+def log_student_constant(d: Array | int, degrees: float = DEGREES) -> Array:
+    """Log of the height of the standard Student density in d dimensions."""
+    return (
+        gammaln((degrees + d) / 2)
+        - gammaln(degrees / 2)
+        - d / 2 * np.log(degrees * np.pi)
+    )
+
+
+@dataclass(eq=False)
+class Students:
+    """The parameters of k components, with d coordinates and L slots.
+
+    Attributes
+    ----------
+    weights : ndarray of shape (k,)
+    means : ndarray of shape (k, d)
+    roots : ndarray of shape (k, d (d + 1) / 2)
+        The Cholesky factors of the scale matrices, packed in single precision.
+    rates : ndarray of shape (k, L)
+        Proportional to the probability of each state, within a column.
+    starts : ndarray of shape (n_state_columns + 1,)
+        The first slot of each column of states, and then L.
+    shifts : ndarray of shape (L, d) or None
+        What each state adds to the coordinates.
+    """
+
+    weights: Array
+    means: Array
+    roots: Array
+    rates: Array
+    starts: Array
+    shifts: Array | None = None
+
+    __getstate__ = without_caches
+
+    @classmethod
+    def pack(
+        cls,
+        weights: Array,
+        means: Array,
+        covariances: Array,
+        rates: Array,
+        starts: Array,
+        shifts: Array | None = None,
+    ) -> Self:
+        """From full scale matrices (k, d, d)."""
+        i, j = np.tril_indices(means.shape[1])
+        roots = np.linalg.cholesky(covariances)[:, i, j].astype(np.float32)
+        rates = rates.astype(np.float32)
+        return cls(weights / weights.sum(), means, roots, rates, starts, shifts)
+
+    @classmethod
+    def join(cls, weights: Array, parts: Sequence[Self]) -> Self:
+        """The weighted mixture of mixtures that have the same shifts."""
+        shares = weights / weights.sum()
+        return replace(
+            parts[0],
+            weights=np.hstack(
+                [w * p.weights for w, p in zip(shares, parts, strict=True)]
+            ),
+            means=np.vstack([part.means for part in parts]),
+            roots=np.vstack([part.roots for part in parts]),
+            rates=np.vstack([part.rates for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def n_bytes(self) -> int:
+        """The size of the parameters."""
+        return (
+            self.weights.nbytes
+            + self.means.nbytes
+            + self.roots.nbytes
+            + self.rates.nbytes
+        )
+
+    @cached_property
+    def _matrices(self) -> tuple[Array, Array, Array]:
+        """The scale matrices, their inverses and their log determinants."""
+        k, d = self.means.shape
+        roots = np.zeros((k, d, d))
+        roots[:, *np.tril_indices(d)] = self.roots
+        whiteners = np.linalg.inv(roots)
+        log_dets = 2 * np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1)
+        return roots @ roots.mT, whiteners.mT @ whiteners, log_dets
+
+    @cached_property
+    def _log_rates(self) -> Array:
+        """Shape (k, L + 1): the last column, for a missing state, is 0."""
+        rates = self.rates.astype(float)
+        totals = np.add.reduceat(rates, self.starts[:-1], axis=1)
+        log_rates = np.log(rates / totals.repeat(np.diff(self.starts), axis=1))
+        return np.c_[log_rates, np.zeros(len(self))]
+
+    @cached_property
+    def shifting(self) -> Array:
+        """The columns of states that shift the coordinates."""
+        if self.shifts is None:
+            return np.empty(0, np.intp)
+        moved = self.shifts.any(axis=1)
+        return np.flatnonzero(np.logical_or.reduceat(moved, self.starts[:-1]))
+
+    def shift(self, slots: Array) -> Array:
+        """What each row's states add to its coordinates, of shape (m, d)."""
+        out = np.zeros((len(slots), self.means.shape[1]))
+        for j in self.shifting:
+            assert self.shifts is not None
+            out += self.shifts[slots[:, j]]
+        return out
+
+    def log_priors(self, slots: Array) -> Array:
+        """Log of each component's weight times its probability of the states, (k, m)."""
+        out = np.log(self.weights)[:, None]
+        for own in slots.T[(slots >= 0).any(axis=0)]:
+            out = out + self._log_rates.take(own, axis=1)
+        return out
+
+    def distances(self, Z: Array) -> tuple[Array, Array]:
+        """Squared distances of unshifted rows on their observed cells, and log volumes."""
+        return observed_distances(Z, self.means, *self._matrices)
+
+    def draw(
+        self,
+        Z: Array,
+        slots: Array,
+        components: Array,
+        which: Array,
+        rng: np.random.Generator,
+    ) -> tuple[Array, Array]:
+        """Complete the rows ``which``, each from its component. Z is unshifted."""
+        Z = draw_missing(
+            Z, self.means, self._matrices[1], components, DEGREES, rng, which
+        )
+        slots, components = slots[which], components[which]
+        for j, own in enumerate(slots.T):
+            if len(rows := np.flatnonzero(own < 0)):
+                start, stop = self.starts[j : j + 2]
+                own[rows] = start + draw_rows(
+                    self.rates[:, start:stop], components[rows], rng
+                )
+        return Z + self.shift(slots), slots
+
+
+def log_student(distances: Array, log_dets: Array, d: Array) -> Array:
+    """Log densities (k, m) of rows with d (m,) cells each; overwrites ``distances``."""
+    distances *= 1 / DEGREES
+    distances += 1
+    out = np.log(distances, out=distances)
+    out *= -(DEGREES + d) / 2
+    out -= log_dets / 2
+    out += log_student_constant(np.arange(d.max(initial=0) + 1))[d]
+    return out
+
+
+def draw_rows(weights: Array, rows: Array, rng: np.random.Generator) -> Array:
+    """For each of ``rows``, a column drawn in proportion to that row of ``weights``."""
+    cumulative = weights.cumsum(axis=1, dtype=float)
+    cumulative = cumulative / cumulative[:, -1:] + np.arange(len(weights))[:, None]
+    flat = cumulative.ravel().searchsorted(rows + rng.random(len(rows)), "right")
+    return np.minimum(flat - rows * weights.shape[1], weights.shape[1] - 1)
