@@ -66,12 +66,15 @@ class Settings:
         The state, the coordinate or both of one feature. Members are then raced and
         weighted by the likelihood of that feature given the others.
     max_components : int
+    merge : bool
+        Whether the mixtures behind one warp become one member, which is quicker to score.
     n_jobs, verbose
         As for the estimator.
     """
 
     target: Array | None = None
     max_components: int = MAX_COMPONENTS
+    merge: bool = True
     n_jobs: int | None = None
     verbose: bool = False
 
@@ -165,7 +168,7 @@ def search(
                     ) < len(own):
                         first = len(climbs[recipe][0].mixtures[0])
                         tops[recipe] = min(tops[recipe], first * 2**level)
-    kept = _gather(climbs, weights, merge=settings.target is None)
+    kept = _gather(climbs, weights, settings.merge and settings.target is None)
     return _with_fallback(columns, whole, *kept, settings.target)
 
 
