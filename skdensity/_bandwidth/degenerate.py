@@ -114,10 +114,10 @@ def _lift(bandwidth: Bandwidth, floor: Array) -> Bandwidth:
 def _remove_ripple(rows: Array, sample: Sample, kernel: Kernel) -> None:
     """Widen bandwidths a little where the kernel would pass the lattice's frequency."""
     for h, ties in zip(rows.T, sample.ties, strict=True):
-        if ties.aligned and kernel.name == "tophat":  # flat over an odd number of steps
+        if ties.tied and ties.step and kernel.name == "tophat":  # flat over an odd number of steps
             unit = ties.step / (2 * kernel.radius)
             h[:] = unit * np.maximum(2 * np.rint((h / unit - 1) / 2) + 1, 3)
-        elif ties.aligned:
+        elif ties.tied and ties.step:
             ladder = h[:, None] + ties.step * np.linspace(0, 0.8, 81)
             ripple = np.abs(kernel.characteristic(2 * np.pi * ladder / ties.step))
             h[:] = ladder[np.arange(len(h)), np.maximum(ripple, 0.01).argmin(axis=1)]

@@ -10,7 +10,7 @@ from .._data.support import Support
 from .._typing import Array
 from ..kernels import Kernel
 from . import degenerate, kernel_risk
-from .histogram_risk import select_widths
+from .histogram_risk import select_widths, widen_over_heaps
 from .matrix import select_matrix
 from .multivariate import standardize_features
 from .result import Selection, kernel_factor, normal_reference
@@ -35,7 +35,10 @@ class Plugin:
         if not part.features.size:
             return part.arbitrary()
         found = self._run(part.sample, part.support)
-        return part.complete(part.adjust(found, self.kernel, _floor(part, self.kernel)))
+        found = part.adjust(found, self.kernel, _floor(part, self.kernel))
+        if self.kernel is None:
+            found = widen_over_heaps(part.varying, part.support, found)
+        return part.complete(found)
 
     def _univariate(self, feature: Univariate) -> Selection:
         if self.kernel is None:
@@ -102,16 +105,16 @@ class UnbiasedRisk:
 
 
 def _floor(part: degenerate.RegularPart, kernel: Kernel | None) -> Array:
-    """The least bandwidth of each feature: it must not resolve the rounding.
+    """The least bandwidth of each feature: it must not resolve the ties.
 
-    Other features tell apart the rows that are heaped on one feature's values, so a
-    joint method would resolve those heaps too. That feature's own bandwidth does not.
+    A joint method would resolve an atom too, which the feature's own bandwidth does not.
     """
     sample = part.sample
-    steps = np.maximum(sample.steps, 4 * np.spacing(np.abs(sample.center)))
-    floor = steps if kernel is None else steps / 2
-    for j, ties in enumerate(sample.ties if sample.n_features > 1 else []):
-        if len(ties.atoms) or ties.n_effective < sample.n_effective / 2:
+    floor = 2 * np.spacing(np.abs(sample.center))
+    for j, ties in enumerate(sample.ties):
+        least = ties.step if kernel is None else ties.resolution(sample.n_effective)
+        if len(ties.atoms) and sample.n_features > 1:
             alone = Plugin(kernel).select(sample.select([j]), part.support[[j]])
-            floor[j] = alone.bandwidth.scale[0]
+            least = max(least, alone.bandwidth.scale[0])
+        floor[j] = max(floor[j], least)
     return floor

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._cells.axes import is_coarse, place_axis
+from .._cells.axes import MARGIN, is_coarse, place_axis
 from .._cells.counting import Cells
 from .._data.sample import Sample
 from .._data.scaling import Bandwidth
@@ -37,8 +37,7 @@ def candidate_widths(sample: Sample, support: Support, ratio: float) -> Array:
     low = np.where(np.isfinite(support.low), support.low, first)
     high = np.where(np.isfinite(support.high), support.high, last)
     closed = np.isfinite(support.width)
-    # The margin keeps the largest value inside the last cell.
-    span = (high - low) * np.where(closed, 1, 1 + 1e-6)
+    span = (high - low) * np.where(closed, 1, 1 + 2 * MARGIN)
     length = span / [column.unit for column in columns]
     if closed.all() and length.max() < 30:
         # floor(n / ratio**m) cells, in all directions alike.
@@ -51,18 +50,19 @@ def candidate_widths(sample: Sample, support: Support, ratio: float) -> Array:
         finest = max(best / (50 if d == 1 else 8), min(length.max() / size, best / 4))
         # The risk of very few rows favours one flat bin: Terrell and Scott's least number.
         fewest = np.ceil(np.cbrt(2 * size)) if size < 30 and d == 1 else 1
-        coarsest = min(length.max() / fewest, 100)
-        counts = np.ceil(
-            length / geometric_grid(finest, coarsest, ratio)[:, None] - 1e-6
-        )
+        longest = length.max()
+        # Anchored at the whole range, which moves less than any scale does.
+        widths = geometric_grid(finest, longest / fewest, ratio)
+        counts = np.ceil(length / widths[widths <= max(100, widths[0]), None] - 1e-6)
     return np.unique(admissible_widths(sample, support, span / counts.clip(1)), axis=0)
 
 
-def _risk(sample: Sample, support: Support, widths: Array) -> float:
+def _risk(sample: Sample, support: Support, widths: Array, real: float) -> float:
     """The estimated risk times the product of the widths, which keeps it in range.
 
     With cell shares p, volumes v and n effective rows, the risk is the sum over cells of
-    ``(2 p - (n + 1) p**2) / ((n - 1) v)``.
+    ``(2 p - (n + 1) p**2) / ((n - 1) v)``. The share ``real`` of the squares is a gain,
+    and the rest is the comb that ties make, which is a loss.
     """
     axes = [*map(place_axis, sample.ties, widths, support.low, support.high)]
     if len(axes) == 1:
@@ -70,7 +70,7 @@ def _risk(sample: Sample, support: Support, widths: Array) -> float:
     else:
         cells = Cells.count(axes, sample.X, sample.counts)
     size, shares = max(_size(sample), 2), cells.counts / cells.counts.sum()
-    terms = shares * (2 - (size + 1) * shares) / (size - 1)
+    terms = shares * (2 - (size + 1) * (2 * real - 1) * shares) / (size - 1)
     for j in np.flatnonzero(support.bounded):
         terms *= widths[j] / axes[j].widths(cells.numbers[:, j])
     return float(terms.sum())
@@ -85,8 +85,10 @@ def select_widths(
         np.full(len(widths), np.nan),
         given is None and sample.n_features > 2,
     )
+    combs = [t.comb(w, sample.n_effective) for t, w in zip(sample.ties, widths.T, strict=True)]
+    real = np.prod(1 - np.array(combs), axis=0)
     for k in range(len(widths))[::-1]:
-        risks[k] = _risk(sample, support, widths[k])
+        risks[k] = _risk(sample, support, widths[k], real[k])
         # With many features, a positive risk means cells of one row: finer is only worse.
         if may_stop and risks[k] > 0 > np.nanmin(risks):
             widths, risks = widths[k:], risks[k:]
@@ -95,3 +97,17 @@ def select_widths(
     best = np.argmin(risks * np.exp(log_volumes.min() - log_volumes))
     risks *= np.exp(-log_volumes.clip(-700))
     return Selection(Bandwidth(widths[best]), tried=widths, risk=risks)
+
+
+def widen_over_heaps(sample: Sample, support: Support, found: Selection) -> Selection:
+    """A plug-in's widths, each widened as far as that takes out more comb than it adds bias."""
+    if not any(ties.tied for ties in sample.ties):
+        return found
+    rows, ratios = found.rows(), np.geomspace(1, 8, 32)[:, None]
+    widths = admissible_widths(sample, support, rows[-1] * ratios)
+    for j, (ties, w) in enumerate(zip(sample.ties, widths.T, strict=True)):
+        # Over the squared norm of the density, which is that of a normal law of this scale.
+        variance = 3.5 * ties.rest.unit / (w[0] * ties.n_effective)
+        error = variance * (w[0] / w + (w / w[0]) ** 2 / 2)
+        rows[-1, j] = w[np.argmin(error + ties.comb(w, sample.n_effective))]
+    return found.with_rows(rows, None)

@@ -56,7 +56,7 @@ def resolved_spectrum(data: Multivariate) -> Spectrum:
     high = log(2 * data.reference)
     for _ in range(4):
         spectrum = data.spectrum(step)
-        log_h, _ = plugin.improved_sheather_jones(spectrum, log(spectrum.step), high)
+        log_h = plugin.improved_sheather_jones(spectrum, log(spectrum.step), high)
         if log_h > log(1.1 * spectrum.step):
             break
         step = spectrum.step / 4
@@ -84,7 +84,7 @@ def _fixed_point(spectrum: Spectrum, matrix: Array, high: float, full: bool) -> 
     for _ in range(3):
         root = np.linalg.cholesky(matrix / np.linalg.det(matrix) ** (1 / len(matrix)))
         shaped = spectrum.seen_through(root)
-        log_h, _ = plugin.improved_sheather_jones(shaped, log(shaped.step), high)
+        log_h = plugin.improved_sheather_jones(shaped, log(shaped.step), high)
         log_h = min(log_h, plugin.direct(shaped))
         matrix = root @ minimize_amise(shaped, _pilot_for(shaped, log_h), full) @ root.T
     return matrix
@@ -97,9 +97,9 @@ def _binned(data: Multivariate, method: str) -> Selection:
         data.is_full,
     )
     if method not in {"auto", "direct"}:
-        log_h, n_iter = plugin.by_method(spectrum, method, log(spectrum.step), high)
+        log_h = plugin.by_method(spectrum, method, log(spectrum.step), high)
         matrix = minimize_amise(spectrum, _pilot_for(spectrum, log_h), full)
-        return Selection(data.to_bandwidth(matrix), n_iter)
+        return Selection(data.to_bandwidth(matrix))
     matrix = _direct(data, spectrum)
     if method == "auto":
         fine = _fixed_point(spectrum, matrix, high, full)
@@ -124,5 +124,5 @@ def select_matrix(data: Multivariate, method: str) -> Selection:
         return Selection(data.shape * data.likeliest[0])
     pairs = data.pairs()
     low, high = log(data.reference / 30), log(2 * data.reference / pairs.thinning)
-    log_h, n_iter = plugin.by_method(pairs, method, low, high)
-    return Selection(data.shape * (exp(log_h) * pairs.thinning), n_iter)
+    log_h = plugin.by_method(pairs, method, low, high)
+    return Selection(data.shape * (exp(log_h) * pairs.thinning))

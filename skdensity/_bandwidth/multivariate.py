@@ -110,9 +110,9 @@ class Multivariate:
             low = self.Z.min(axis=0) - (first - support.low) / scale
             high = self.Z.max(axis=0) + (support.high - last) / scale
             support = Support(low, high, support.periodic)
-        steps = np.diag(sample.steps / scale)[sample.steps > 0]
-        lattices = steps @ np.linalg.inv(self.shape.root).T
-        return grid_spectrum(sample, self.Z, support, lattices, step)
+        periods = 1 / (scale * [ties.cutoff for ties in sample.ties])
+        cutoffs = np.diag(periods)[periods > 0] @ np.linalg.inv(self.shape.root).T
+        return grid_spectrum(sample, self.Z, support, cutoffs, step)
 
     @cached_property
     def _distinct(self) -> tuple[Array, Array]:

@@ -4,15 +4,23 @@ The best bandwidth depends on the roughness R_2 of the density, where R_s is the
 of ``|omega|**(2 s)`` times its power spectrum. Estimating R_s takes a pilot bandwidth,
 which depends on R_{s+1}; the methods differ in how they end that chain. Bandwidths and
 roughnesses are logarithms throughout, in units where the reference scale is 1.
+
+References
+----------
+Wand and Jones, "Kernel Smoothing".
+Sheather and Jones, "A reliable data-based bandwidth selection method for kernel density
+estimation".
+Botev, Grotowski and Kroese, "Kernel density estimation via diffusion".
 """
 
-from collections.abc import Callable
 from functools import cache
 from math import lgamma, log, pi
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.optimize import brentq
+
+# Fixed points are interpolated between log bandwidths this far apart, to about 0.05%.
+_RUNG = 0.04
 
 
 class Roughness(Protocol):
@@ -89,67 +97,54 @@ def direct(data: Roughness) -> float:
     )
 
 
-def sheather_jones(data: Roughness, low: float, high: float) -> tuple[float, int]:
-    """Solve the equation of Sheather and Jones within limits; and count the steps."""
-    size, d = data.size, data.n_features
+def sheather_jones(data: Roughness, low: float, high: float) -> float:
+    """The largest solution of the equation of Sheather and Jones, within limits."""
+    size, d, h = data.size, data.n_features, _ladder(low, high)
     second, third = (
         data.log_roughness(s, pilot(s, normal_roughness(s + 1, d), size, d))
         for s in (2, 3)
     )
     pairs = log(size / max(size - 1, 1))  # they divide by n (n - 1)
-
-    def excess(h: float) -> float:
-        g = pilot(2, implied_roughness(h, size, d) + third - second, size, d)
-        return h - best_bandwidth(data.log_roughness(2, g) + pairs, size, d)
-
-    if excess(high) <= 0:
-        return high, 1
-    return (low, 1) if excess(low) >= 0 else _solve(excess, low, high)
+    g = pilot(2, implied_roughness(h, size, d) + (third - second), size, d)
+    excess = h - best_bandwidth(data.log_roughness(2, g) + pairs, size, d)
+    below = (excess < 0).nonzero()[0]
+    return _root(h, excess, below[-1] + 1) if len(below) else low
 
 
-def improved_sheather_jones(
-    data: Roughness, low: float, high: float
-) -> tuple[float, int]:
+def improved_sheather_jones(data: Roughness, low: float, high: float) -> float:
     """The smallest stable fixed point of Botev, Grotowski and Kroese; infinite if none."""
-    size, d = data.size, data.n_features
-
-    def excess(h: Any) -> Any:
-        roughness = data.log_roughness(7, h + log(2) / 2)
-        for s in range(6, 1, -1):
-            widening = log(2) / 2 + log((1 + 2 ** (-s - d / 2)) / 3) / (2 * s + d + 2)
-            roughness = data.log_roughness(s, pilot(s, roughness, size, d) + widening)
-        return h - best_bandwidth(roughness, size, d)
-
-    ladder = np.append(np.arange(low, high, 0.2), high)
-    above = np.flatnonzero(excess(ladder) >= 0)
-    if not len(above):
-        return np.inf, 1
-    return (
-        (low, 1)
-        if above[0] == 0
-        else _solve(excess, *ladder[above[0] - 1 : above[0] + 1])
-    )
+    size, d, h = data.size, data.n_features, _ladder(low, high)
+    roughness = data.log_roughness(7, h + log(2) / 2)
+    for s in range(6, 1, -1):
+        widening = log(2) / 2 + log((1 + 2 ** (-s - d / 2)) / 3) / (2 * s + d + 2)
+        roughness = data.log_roughness(s, pilot(s, roughness, size, d) + widening)
+    excess = h - best_bandwidth(roughness, size, d)
+    above = (excess >= 0).nonzero()[0]
+    return _root(h, excess, above[0]) if len(above) else np.inf
 
 
-def by_method(
-    data: Roughness, method: str, low: float, high: float
-) -> tuple[float, int]:
-    """The bandwidth of "direct", "sheather-jones", "isj" or "auto", and its steps.
+def by_method(data: Roughness, method: str, low: float, high: float) -> float:
+    """The bandwidth of "direct", "sheather-jones", "isj" or "auto".
 
     "auto" is the lesser of the other two; "isj" falls back where it has no fixed point.
     """
     if method == "direct":
-        return direct(data), 1
-    found = np.inf, 1
+        return direct(data)
+    found = np.inf
     if method != "sheather-jones":
         found = improved_sheather_jones(data, low, high)
-    if method != "isj" or np.isinf(found[0]):
+    if method != "isj" or found == np.inf:
         found = min(found, sheather_jones(data, low, high))
     return found
 
 
-def _solve(
-    function: Callable[[float], float], low: float, high: float
-) -> tuple[float, int]:
-    root, report = brentq(function, low, high, xtol=1e-7, full_output=True)
-    return root, report.iterations
+def _ladder(low: float, high: float) -> Any:
+    count = max(int((high - low) / _RUNG), 1)
+    return low + np.arange(count + 1) * ((high - low) / count)
+
+
+def _root(h: Any, excess: Any, k: int) -> float:
+    """Where the excess crosses 0, just before rung k; or the end that k lies beyond."""
+    if not 0 < k < len(h):
+        return float(h[min(k, len(h) - 1)])
+    return float(h[k] - excess[k] * (h[k] - h[k - 1]) / (excess[k] - excess[k - 1]))

@@ -5,7 +5,7 @@ rounding enter. Everything is in standardised units.
 """
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 
 import numpy as np
 from scipy import fft
@@ -18,6 +18,21 @@ from .._numerics.splines import SplineGrid, spline_transform
 from .._typing import Array
 
 _MAX_LINE_CELLS = 2**17
+# Frequencies are pooled in shells this thick, in logarithms, which moves a bandwidth by 0.05%.
+_SHELL, _MAX_SHELLS = 0.02, 600
+
+
+@cache
+def _shell_tables() -> tuple[Array, Array, Array]:
+    """Log pilots, the even powers of each shell's frequency, and each pilot's transform there.
+
+    The lowest frequency is the unit, so the same tables serve every spectrum.
+    """
+    log_omega = _SHELL * np.arange(_MAX_SHELLS)
+    log_pilots = 3 - 2 * _SHELL * np.arange(_MAX_SHELLS // 2 + 110)[::-1]
+    exponents = -0.5 * np.exp(2 * np.add.outer(log_omega, log_pilots))
+    powers = np.exp(2 * np.outer(np.arange(8), log_omega))
+    return log_pilots, powers, np.exp(exponents) * (exponents > -200)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,18 +68,25 @@ class Spectrum:
         return Spectrum(root.T @ self.omega, self.power, self.volume, self.size, step)
 
     @cached_property
-    def _radial(self) -> tuple[Array, Array]:
-        """Power in shells 1% thick: ``-omega**2 / 2``, and its moments (8, shells)."""
-        squares = (self.omega[:, 1:] ** 2).sum(axis=0)
-        mass = (self.power * self.volume)[1:] + 1e-300
-        squares, mass = into_shells(squares, mass, 0.01)
-        return -squares / 2, np.cumprod([mass, *[squares] * 7], axis=0)
+    def _roughness(self) -> tuple[Array, Array]:
+        """Increasing log pilots, and the log roughness (8, pilots) of each order at them."""
+        log_omega = 0.5 * np.log(np.square(self.omega[:, 1:]).sum(axis=0))
+        lowest, mass = log_omega.min(), (self.power * self.volume)[1:]
+        # Each frequency is shared between its two nearest shells.
+        position = np.minimum((log_omega - lowest) / _SHELL, _MAX_SHELLS - 2)
+        shell = position.astype(np.intp)
+        upper = np.bincount(shell + 1, mass * (position - shell))
+        mass = np.bincount(shell, mass, len(upper)) + upper + 1e-300
+        mass[:-1] -= upper[1:]
+        log_pilots, powers, kernels = _shell_tables()
+        shells, pilots = slice(len(mass)), slice(-(len(mass) // 2 + 110), None)
+        table = np.log((powers[:, shells] * np.abs(mass)) @ kernels[shells, pilots] + 1e-300)
+        return log_pilots[pilots] - lowest, table + 2 * lowest * np.arange(8)[:, None]
 
     def log_roughness(self, order: int, log_pilot: Array | float) -> Array:
         """Log of the estimated integral of the squared derivative of that order."""
-        exponents, moments = self._radial
-        terms = np.multiply.outer(np.exp(2 * log_pilot), exponents)
-        return np.log(np.exp(np.maximum(terms, -200.0)) @ moments[order])
+        log_pilots, table = self._roughness
+        return np.interp(log_pilot, log_pilots, table[order])
 
     def risk(self, transform: Array, roughness: float) -> float:
         """Unbiased risk of a kernel with this transform at `omega` and squared integral."""
@@ -92,31 +114,12 @@ def close_gaps(x: Array, longest: float) -> Array:
     return out
 
 
-def _transform(
-    grid: Array, steps: Array, mirrored: Array, order: int, size: float, lattices: Array
-) -> Spectrum:
-    """The spectrum of periodic binned shares; ``lattices`` (k, d) are rounding steps."""
-    for axis in np.flatnonzero(mirrored).tolist():
-        grid = (grid + np.roll(np.flip(grid, axis), 1, axis)) / np.sqrt(2)
-    axes = [*map(fft.fftfreq, grid.shape[:-1]), fft.rfftfreq(grid.shape[-1])]
-    # The highest frequencies are aliased by the binning.
-    kept = [np.flatnonzero(np.abs(f) < (0.3 if order == 2 else 0.45)) for f in axes]
-    transform = fft.rfftn(grid)[np.ix_(*kept)]
-    cycles = np.ix_(*(f[rows] for f, rows in zip(axes, kept, strict=True)))
-    power = transform.real**2 + transform.imag**2
-    power /= reduce(np.multiply, [spline_transform(f, 2 * order) for f in cycles])
-    omega = np.reshape(np.broadcast_arrays(*cycles), (len(steps), -1))
-    omega *= 2 * np.pi / steps[:, None]
-    volume = np.where(omega[-1] > 0, 2, 1) / (grid.size * steps.prod())
-    power = power.ravel()
-    for lattice in lattices:
-        # The pair sums that the values would have, spread over their rounding intervals.
-        spreading = np.sinc(lattice @ omega / (2 * np.pi)) ** 2
-        power = 1 / size + (power - 1 / size) * spreading
-    return Spectrum(omega, power, volume, size, steps.max())
+def _mirror(grid: Array, axis: int) -> Array:
+    """Add the reflection in the first node of an axis."""
+    return (grid + np.roll(np.flip(grid, axis), 1, axis)) / np.sqrt(2)
 
 
-def line_spectrum(
+def univariate_spectrum(
     ties: Ties, support: Support, unit: float, step: float, pad: float
 ) -> Spectrum:
     """The spectrum of one feature in ``unit``, where ``pad`` is as good as infinitely far.
@@ -141,19 +144,25 @@ def line_spectrum(
     # A grid that wraps keeps only the bound at its origin.
     origin = x[0] - lead if lead <= trail else x[-1] + trail
     grid = linear_bins(x, column.counts, origin, step, n_cells)
-    lattices = np.full((int(ties.step > 0), 1), ties.step / unit)
-    steps, mirrors = np.array([step / unit]), np.array([mirrored])
-    return _transform(
-        grid / column.total, steps, mirrors, 2, ties.n_effective, lattices
-    )
+    length = n_cells * step / unit
+    # The binning aliases the highest frequencies, and ties fill those past their cut-off.
+    k = np.arange(int(0.3 * n_cells))
+    omega = k * (2 * np.pi / length)
+    transform = np.fft.rfft(_mirror(grid, 0) if mirrored else grid)[: len(k)]
+    power = np.abs(transform / column.total) ** 2 / spline_transform(k / n_cells, 4)
+    power[omega.searchsorted(ties.cutoff * unit) :] = 1 / ties.n_effective
+    volume = np.full(len(k), 2 / length)
+    volume[0] /= 2
+    return Spectrum(omega[None], power, volume, ties.n_effective, step / unit)
 
 
 def grid_spectrum(
-    sample: Sample, Z: Array, support: Support, lattices: Array, step: float
+    sample: Sample, Z: Array, support: Support, cutoffs: Array, step: float
 ) -> Spectrum:
     """The spectrum of standardised rows (n, 2 or 3), on cells of about ``step``.
 
-    ``support`` is in the same units. Sparse tails wrap around the grid.
+    ``support`` is in the same units. Sparse tails wrap around the grid. Ties fill the
+    frequencies whose product with a row of ``cutoffs`` (k, d) is beyond 1.
     """
     (n, d), order, pad = Z.shape, 4, 3.0
     most = 512 if d == 2 else 80
@@ -176,4 +185,15 @@ def grid_spectrum(
         grid = np.moveaxis(grid, axis, 0)
         grid[:order] += grid[n_cells:]
         grid = np.moveaxis(np.roll(grid[:n_cells], 1 - order // 2, axis=0), 0, axis)
-    return _transform(grid, steps, mirrored, order, sample.n_effective, lattices)
+        grid = _mirror(grid, axis) if mirrored[axis] else grid
+    axes = [*map(fft.fftfreq, shape[:-1]), fft.rfftfreq(shape[-1])]
+    kept = [np.flatnonzero(np.abs(f) < 0.45) for f in axes]  # the others are aliased
+    transform = fft.rfftn(grid)[np.ix_(*kept)]
+    cycles = np.ix_(*(f[rows] for f, rows in zip(axes, kept, strict=True)))
+    power = transform.real**2 + transform.imag**2
+    power /= reduce(np.multiply, [spline_transform(f, 2 * order) for f in cycles])
+    omega = np.reshape(np.broadcast_arrays(*cycles), (d, -1)) * (2 * np.pi / steps[:, None])
+    volume = np.where(omega[-1] > 0, 2, 1) / (grid.size * steps.prod())
+    power, size = power.ravel(), sample.n_effective
+    power[(np.abs(cutoffs @ omega) > 1).any(axis=0)] = 1 / size
+    return Spectrum(omega, power, volume, size, steps.max())

@@ -12,7 +12,7 @@ from .._data.ties import Ties
 from ..kernels import Kernel
 from . import plugin, troudi
 from .result import Selection, kernel_factor, normal_reference
-from .spectrum import Spectrum, close_gaps, line_spectrum
+from .spectrum import Spectrum, close_gaps, univariate_spectrum
 
 ITERATIONS = ("iterative", "analytic")
 RULES = ("scott", "silverman")
@@ -20,6 +20,8 @@ RULES = ("scott", "silverman")
 SILVERMAN = 0.9 / (4 / 3) ** 0.2
 #: A fixed point this far below the direct plug-in shows structure that the latter missed.
 FINE_STRUCTURE = 0.75
+#: Up to this many rows, no structure is believed. Tuned on the Marron-Wand densities.
+_FEW_ROWS = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,18 +52,17 @@ class Univariate:
     def finest(self) -> float:
         """A lower limit on the best bandwidth."""
         peak = min(self.ties.rest.peak_scale / self.unit, 1)
-        step = min(self.ties.step / self.unit, 16)
-        return max(peak * self.ties.n_effective**-0.2 / 40, step / 4)
+        return peak * self.ties.n_effective**-0.2 / 40
 
     @cached_property
     def plugin_spectrum(self) -> Spectrum:
-        """The spectrum for the plug-in rules; rounded values need finer cells."""
-        return self.spectrum(self.finest / (8 if self.ties.step else 1))
+        """The spectrum for the plug-in rules."""
+        return self.spectrum(self.finest)
 
     def spectrum(self, step: float, widest: float = 0.0) -> Spectrum:
         """The spectrum on cells of ``step``, for kernels up to ``widest``."""
         pad = max(8, 6 * widest)
-        return line_spectrum(self.ties, self.support, self.unit, step, pad)
+        return univariate_spectrum(self.ties, self.support, self.unit, step, pad)
 
 
 def _iterate(feature: Univariate, method: str, max_iter: int) -> Selection:
@@ -92,10 +93,17 @@ def _gaussian(feature: Univariate, method: str, max_iter: int) -> Selection:
         return Selection.of(h * SILVERMAN if method == "silverman" else h)
     low = log(feature.finest)
     high = max(log(1.68 * feature.oversmoothed), low)
-    log_h, n_iter = plugin.by_method(feature.plugin_spectrum, method, low, high)
-    return Selection.of(
-        min(exp(log_h), 2 * feature.oversmoothed) * feature.unit, n_iter
-    )
+    h = exp(plugin.by_method(feature.plugin_spectrum, method, low, high))
+    if method == "auto":
+        size = feature.ties.n_effective
+        scale = min(feature.ties.rest.std / feature.unit, 2)
+        h = max(h, scale * normal_reference(size, 1) * least_share(size))
+    return Selection.of(min(h, 2 * feature.oversmoothed) * feature.unit)
+
+
+def least_share(size: float) -> float:
+    """The least share of the normal reference that "auto" takes: few rows cluster by chance."""
+    return min(_FEW_ROWS / size, 1) ** 2
 
 
 def select_kernel(

@@ -10,6 +10,8 @@ from .._typing import Array
 
 # A value this close to an edge, in cells, lies on it: 0.3 / 0.1 is 2.9999999999999996.
 _ON_EDGE = 1e-9
+#: The room that selected cells leave beyond the extreme values, as a share of the range.
+MARGIN = 1e-5
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,7 @@ Axis = RegularAxis | EdgesAxis
 
 def is_coarse(ties: Ties, width: float) -> bool:
     """Whether cells of this width would show the rounding as a comb unless aligned."""
-    return ties.aligned and width < 200 * ties.step
+    return width < 200 * ties.step
 
 
 def fixed_axis(width: float, low: float, high: float) -> RegularAxis:
@@ -120,13 +122,26 @@ def fixed_axis(width: float, low: float, high: float) -> RegularAxis:
 
 
 def place_axis(ties: Ties, width: float, low: float, high: float) -> RegularAxis:
-    """Choose the origin for a selected width, from the bounds or the bulk of the data."""
-    origin = ties.rest.bulk.values[0]
+    """Choose the origin for a selected width, from the bounds or the bulk of the data.
+
+    The cells overhang the data on their thin side, so that mirrored data get mirrored cells.
+    """
+    bulk, coarse = ties.rest.bulk, is_coarse(ties, width)
+    first, last = bulk.values[0], bulk.values[-1]
     if ties.n_values == 1:
-        origin -= width / 2
-    elif is_coarse(ties, width):
-        steps = np.rint((ties.anchor - origin) / ties.step)
-        origin = ties.anchor - (steps + 0.5) * ties.step
+        return RegularAxis(first - width / 2, width, low, high)
+    lean = (ties.rest.mean - first) / (last - first) - 0.5
+    if coarse:
+        step, anchor = ties.step, ties.anchor
+        first, last = anchor + step * np.rint((np.array([first, last]) - anchor) / step)
     else:  # a bound, unless it is so far away that cell numbers would lose digits
-        origin = next(a for a in (low, high, origin) if abs(a - origin) < 1e7 * width)
-    return RegularAxis(origin, width, low, high)
+        for bound in low, high:
+            if abs(bound - first) < 1e7 * width:
+                return RegularAxis(bound, width, low, high)
+    margin = step / 2 if coarse else MARGIN * (last - first)
+    cells = (last - first + 2 * margin) / width
+    overhang = (np.ceil(cells - 1e-6) - cells) * width
+    overhang *= min(max(0.5 + 50 * lean, 0), 1)
+    if coarse:
+        overhang = step * np.rint(overhang / step)
+    return RegularAxis(first - margin - overhang, width, low, high)

@@ -130,20 +130,30 @@ class Column:
         return self._inliers or self
 
     @cached_property
-    def std(self) -> float:
-        """Standard deviation of the bulk."""
-        bulk, unit = self.bulk, self.spread
+    def _moments(self) -> tuple[float, float]:
+        bulk, median, unit = self.bulk, self.median, self.spread
         if unit == 0:
-            return 0.0
+            return median, 0.0
         first = second = 0.0
         for rows in chunks(len(bulk)):
-            z = bulk.values[rows] - self.median
+            z = bulk.values[rows] - median
             z *= 1 / unit
             weighted = z if bulk.counts is None else z * bulk.counts[rows]
-            first += weighted.sum()
+            first += float(weighted.sum())
             second += float(weighted @ z)
         squares = max(second - first**2 / bulk.total, 0)
-        return float(unit * np.sqrt(squares / max(bulk.total - 1, 1)))
+        std = (squares / max(bulk.total - 1, 1)) ** 0.5
+        return median + unit * first / bulk.total, unit * std
+
+    @property
+    def mean(self) -> float:
+        """Mean of the bulk."""
+        return self._moments[0]
+
+    @property
+    def std(self) -> float:
+        """Standard deviation of the bulk."""
+        return self._moments[1]
 
     @property
     def scale(self) -> float:
@@ -163,7 +173,10 @@ class Column:
         """
         n = len(self)
         window = max(n // 16, min(8, n - 1))
-        start = np.arange(0, n - window, max(1, window // 4))
-        rows = self.count_before(start + window) - self.count_before(start)
-        height = rows / self.total / (self.values[start + window] - self.values[start])
-        return float(0.4 / height.max())
+        start = np.arange(0, n - window, max(1, window // 256))
+        rows: Any = window
+        if self.counts is not None:
+            middles = self._cumulative[1:] - self.counts / 2
+            rows = middles[start + window] - middles[start]
+        height = rows / (self.values[start + window] - self.values[start])
+        return float(0.4 * self.total / height.max())

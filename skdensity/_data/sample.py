@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._numerics.rows import group_rows, look_up
+from .._numerics.rows import group_rows
 from .._typing import Array
 from .column import Column
-from .ties import Ties, effective_size, find_ties
+from .ties import Ties
 from .weights import are_whole, as_counts
 
 
@@ -106,7 +106,7 @@ class Sample:
     @cached_property
     def ties(self) -> list[Ties]:
         """What the ties of each feature mean."""
-        return [find_ties(column) for column in self.columns]
+        return [Ties.of(column) for column in self.columns]
 
     @cached_property
     def steps(self) -> Array:
@@ -127,30 +127,10 @@ class Sample:
     @cached_property
     def n_effective(self) -> float:
         """Effective number of independent rows: duplicates count once."""
-        if self.n_features == 1:
-            return self.ties[0].n_effective / self.ties[0].share
-        if self.counts is None and any(t.n_values == len(self) for t in self.ties):
-            return self.total
-        return self._size_from_tied_rows()
-
-    def _size_from_tied_rows(self) -> float:
-        aligned = np.array([ties.aligned for ties in self.ties])
-        codes, anchors = self.X.copy(), np.array([ties.anchor for ties in self.ties])
-        with np.errstate(over="ignore"):
-            codes[:, aligned] = np.rint(
-                (codes - anchors)[:, aligned] / self.steps[aligned]
-            )
-        keys, rows, counts = group_rows(codes, self.counts)
-        sizes = [effective_size(self.total, counts @ counts, 0, 0)]
-        if sizes[0] < 0.98 * self.total:
-            finest = np.argsort(self.steps / self.scale)
-            for j in finest[aligned[finest]][:4]:
-                shift = np.eye(self.n_features)[j]
-                beside = (codes[rows] + k * shift for k in (1, 2))
-                pairs = [counts @ look_up(keys, counts, other, 0) for other in beside]
-                sizes.append(effective_size(self.total, counts @ counts, *pairs))
-            # Uneven steps leave no neighbour to look up: such a feature speaks for itself,
-            # unless a continuous one shows that the tied rows are copies.
-            if all(ties.step or ties.n_values == 1 for ties in self.ties):
-                sizes += [ties.n_effective for ties in self.ties if not ties.aligned]
-        return max(sizes)
+        # Copies of a row are copies in every feature, so the one with the fewest decides.
+        size = self.total / min(ties.copies for ties in self.ties)
+        if self.n_features == 1 or size == self.total:
+            return size
+        values = np.column_stack([*map(Ties.index, self.ties, self.X.T)])
+        counts = group_rows(values.astype(float), self.counts)[2]
+        return max(size, self.total**2 / max(counts @ counts, self.total))

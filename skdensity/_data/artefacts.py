@@ -1,0 +1,117 @@
+"""The part of a feature's power spectrum that ties make, and what it takes to hide it.
+
+Rounding and heaps repeat in the spectrum: from the first of their peaks on, every octave
+holds one. So the density lies below the last quiet octave, and artefacts lie above it.
+
+References
+----------
+Chiu, "Bandwidth selection for kernel density estimation", for the cut-off frequency.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import fft
+
+from .._typing import Array
+from .column import Column
+
+#: The length of the grid, in units of the column; rows further out wrap around.
+_PERIOD = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Artefacts:
+    """The power at each frequency ``omega``, both in multiples of ``1 / unit``.
+
+    ``cut`` is the position at which artefacts begin, and ``level`` the power that all
+    frequencies have. ``tied`` is the chance that two rows are equal, the mean power.
+    """
+
+    unit: float
+    step: float
+    omega: Array
+    power: Array
+    cut: int
+    level: float
+    tied: float
+
+    @classmethod
+    def of(cls, column: Column, step: float) -> Self:
+        """From two or more distinct values, and the step of their lattice or 0."""
+        shares, unit = column.weights / column.total, column.unit
+        tied = float(shares @ shares)
+        # As fine as the grid of any selector.
+        wanted = 50 * _PERIOD * column.total**0.2 * max(1, unit / column.peak_scale)
+        n_cells = 2 ** int(np.clip(np.ceil(np.log2(wanted)), 11, 16))
+        with np.errstate(over="ignore"):
+            z = ((column.values - column.median) / unit).clip(-1e12, 1e12)
+        cell, part = np.divmod(z * (n_cells / _PERIOD), 1)
+        cell = cell.astype(np.intp)
+        grid = np.bincount(cell % n_cells, shares * (1 - part), n_cells)
+        grid += np.bincount((cell + 1) % n_cells, shares * part, n_cells)
+        k = np.arange(n_cells // 4)
+        power = np.abs(fft.rfft(grid)[: len(k)]) ** 2 / np.sinc(k / n_cells) ** 4
+
+        nyquist = _PERIOD * unit / max(2 * step, 1e-9 * unit)
+        total, starts = power.cumsum(), k[1 : int(np.clip(nyquist + 1, 2, len(k) // 2))]
+        octaves = (total[2 * starts] - total[starts]) / starts
+        independent = starts * (np.pi / _PERIOD)  # a peak is about 2 / unit wide
+        # One standard error of an octave's logarithm is 1 / sqrt(independent).
+        error = np.exp(independent**-0.5)
+        quiet = max(np.min(octaves * error**3), 1 / column.total)
+        last = np.flatnonzero(octaves <= quiet * error**2)[-1]
+        # A spectrum that is still falling when the first peak comes has shown no level.
+        late, early = octaves[last * 4 // 5], octaves[last // 4]
+        level = min(late / error[last], tied) * np.clip(2 * late / early - 0.5, 0, 1)
+        omega = k * (2 * np.pi / _PERIOD)
+        return cls(unit, step / unit, omega, power, starts[last], level, tied)
+
+    @property
+    def cutoff(self) -> float:
+        """The frequency at which artefacts begin, in the data's units."""
+        return self.omega[self.cut] / self.unit
+
+    @property
+    def floor(self) -> float:
+        """The power between the peaks, from the lower quartile of an exponential law."""
+        return np.quantile(self.power, 0.25, method="lower") / -np.log(0.75)
+
+    def _excess(self, size: float) -> Array:
+        """The power of the artefacts, beyond the noise of that many rows."""
+        excess = self.power - 1 / size
+        excess[: self.cut] = max(self.level - 1 / size, 0)
+        return excess
+
+    def resolution(self, size: float) -> float:
+        """The Gaussian bandwidth past which hiding the artefacts costs more than it gains."""
+        excess, noise = self._excess(size), max(self.level, 1 / size)
+        signal = self.power - noise
+        signal[np.argmax(np.cumsum(signal[: self.cut] - noise)) + 1 :] = 0
+        # Pooled in bands 3% wide, to spare exponentials.
+        band = (np.log(np.arange(1, len(excess))) / 0.03).astype(np.intp)
+        count, omega, signal, excess = (
+            np.bincount(band, values)
+            for values in (None, self.omega[1:], signal[1:], excess[1:])
+        )
+        # No more is needed than if each value were one row.
+        h = np.exp(np.arange(0.2 * np.log(self.tied), np.log(2 / self.omega[-1]), -0.03))[::-1]
+        passed = np.exp(-0.5 * np.outer(h, omega / count.clip(1)).clip(0, 20) ** 2)
+        risk = (1 - passed) ** 2 @ signal + passed**2 @ excess
+        return float(h[np.argmin(risk)] * self.unit) if np.argmin(risk) else 0.0
+
+    def comb(self, widths: Array, size: float) -> Array:
+        """The share of a histogram's squared heights that artefacts make, for each width.
+
+        On a lattice, the widths are whole numbers of steps.
+        """
+        w, kept = widths / self.unit, self.omega * self.step <= np.pi
+        cycles = self.omega[kept] / (2 * np.pi)
+        passed = (np.sinc(np.outer(w, cycles)) / np.sinc(self.step * cycles)) ** 2
+        whole = (2 * passed @ self.power[kept] - 1) / _PERIOD
+        share = 2 * passed @ self._excess(size)[kept] / _PERIOD / whole
+        if kept.all():  # ties that the grid does not show come from a still finer rounding
+            step = max(self.tied - self.power[len(kept) // 2 :].mean(), 0) / whole
+            share += (step / w) ** 2 / 6
+        return share.clip(0, 1)

@@ -1,0 +1,95 @@
+"""How a feature was recorded: which values are equal but for float noise, and their step."""
+
+import numpy as np
+
+from .._typing import Array
+from .column import Column
+
+#: A group of values is tight if it is this narrow beside the gaps around it. Derived:
+#: single precision keeps within it, and under 1% of continuous values do so by chance.
+_TIGHT = 3e-3
+#: Noise shows in many groups at once, and clusters in few. Each tight group counts for the
+#: log of its tightness, up to `_STRONG`; it takes five barely tight groups, or three.
+_EVIDENCE, _STRONG = 29, 12
+# So many values are enough to show noise, or a lattice.
+_PROBES = 2**12
+#: The share of the rows that may lie off a lattice, such as imputed values. A convention.
+STRAYS = 0.03
+#: How far from a whole number of steps a gap may be. Tuned on converted units.
+_OFF_STEP = 0.07
+
+
+def merge_near_ties(column: Column) -> Column:
+    """The distinct values, where those that differ by float noise alone are one."""
+    column = column.distinct
+    x, middle = column.values, len(column) // 2
+    level = _noise_level(x[:: 1 + len(x) // (2 * _PROBES)])
+    if len(x) >= 2 * _PROBES:  # thinning keeps the large groups, and a stretch the small
+        level = level or _noise_level(x[middle : middle + _PROBES])
+    return column.merge(np.diff(x) > level) if level else column
+
+
+def _noise_level(x: Array) -> float:
+    """The gap that best parts increasing values into tight groups, or 0 if none does."""
+    gaps = x[1:] - x[:-1]
+    small = np.minimum(gaps[1:], gaps[:-1])
+    edges = small < _TIGHT * np.maximum(gaps[1:], gaps[:-1])
+    if np.count_nonzero(edges) < 4 + 0.003 * len(x) * (len(x) < 1000):
+        last_digits = gaps[gaps <= 4e-16 * np.abs(x[1:])]  # as in 0.1 + 0.2 and 0.3
+        return last_digits.max() if 0 < len(last_digits) <= np.count_nonzero(edges) else 0.0
+    best, found, (low, high) = 0.0, 0.0, np.log(np.sort(small[edges])[[0, -1]])
+    for level in np.exp(np.arange(low + 1, min(high + 4, low + 60), 1.5)):
+        cuts = (gaps > level).nonzero()[0]
+        width = x[np.append(cuts, -1)] - x[np.append(0, cuts + 1)]
+        around = np.concatenate([[np.inf], gaps[cuts], [np.inf]])
+        room = np.minimum(around[:-1], around[1:])[width > 0]
+        tightness = np.log(room) - np.log(width[width > 0])
+        tight = tightness[tightness > -np.log(_TIGHT)].clip(max=_STRONG)
+        if tight.sum() >= _EVIDENCE and (lead := 2 * len(tight) - len(room)) > best:
+            best, found = lead, level
+    return found
+
+
+def without_strays(column: Column) -> Column:
+    """Two or more distinct values, less the rarest while they hold `STRAYS` of the rows."""
+    if column.counts is None:
+        return column
+    counts = np.sort(column.counts)
+    rare = counts[counts.cumsum().searchsorted(STRAYS * column.total)]
+    return column[column.counts >= min(rare, counts[-2:][0])]
+
+
+def lattice_step(column: Column) -> float:
+    """The largest step of which the gaps between distinct values are multiples, or 0."""
+    column = without_strays(column)
+    stride = 1 + len(column) // _PROBES
+    x, counts = column.values, column.weights
+    gaps = x[1::stride] - x[:-1:stride]
+    weights = np.minimum(counts[1::stride], counts[:-1:stride])
+    for guess in np.sort(gaps)[len(gaps) // np.array([2, 4, 10, 30])] if len(gaps) else []:
+        small = gaps < 12.5 * guess
+        steps = gaps[small] / guess
+        whole = np.rint(steps)
+        fits = weights[small] * ((np.abs(steps - whole) < _OFF_STEP) & (whole > 0))
+        if fits.sum() >= max(0.75 * (weights @ small), 0.1 * weights.sum()):
+            return float(guess * (fits @ steps) / (fits @ whole))
+    return 0.0
+
+
+def lattice_counts(column: Column, step: float, anchor: float) -> Array:
+    """The rows at each point of the lattice, with long runs of zeros cut to two.
+
+    Where the step drifts, as after a logarithm, evenly spaced neighbours are a step apart.
+    """
+    common = without_strays(column)
+    gaps, inner = np.diff(common.values), common.weights[1:-1]
+    even = np.maximum(gaps[1:], gaps[:-1]) < 1.5 * np.minimum(gaps[1:], gaps[:-1])
+    if step:
+        with np.errstate(over="ignore"):
+            jumps = np.diff(np.rint((column.values - anchor) / step).clip(-1e300, 1e300))
+    elif inner @ even > 0.7 * inner.sum() and len(inner) > 5:  # a fifth are, by chance
+        return common.weights
+    else:
+        jumps = np.full(len(column) - 1, 3)
+    cells = np.append(0, np.minimum(jumps, 3).cumsum()).astype(np.intp)
+    return np.bincount(cells, column.weights)
