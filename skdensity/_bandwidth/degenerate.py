@@ -4,7 +4,7 @@ Constant features and atoms are set aside first. Afterwards the bandwidth is kep
 showing the rounding, and the constant features get one too.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from .._data.support import Support
 from .._typing import Array
 from ..kernels import GAUSSIAN, Kernel
 from .histogram_risk import admissible_widths
-from .result import Selection
+from .result import ROWS_PER_FEATURE, Selection
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +28,7 @@ class RegularPart:
     features : ndarray
         The features that vary; ``varying`` and ``support`` are on those.
     sample : Sample
-        The rows of ``varying`` that lie on no atom, which are ``share`` of them. A
-        single feature keeps its rows, since it is read through its ties.
+        The rows of ``varying`` that lie on no atom.
     fallback : ndarray of shape (d,)
         A bandwidth for every feature, should it be constant.
     """
@@ -37,7 +36,6 @@ class RegularPart:
     features: Array
     varying: Sample
     sample: Sample
-    share: float
     support: Support
     fallback: Array
 
@@ -48,7 +46,7 @@ class RegularPart:
         fallback = np.minimum(sample.scale, support.width)
         if 0 < len(features) < sample.n_features:
             sample, support = sample.select(features), support[features]
-        return cls(features, sample, *_without_atoms(sample), support, fallback)
+        return cls(features, sample, _without_atoms(sample), support, fallback)
 
     def arbitrary(self) -> Selection:
         """The answer where no feature varies."""
@@ -57,10 +55,8 @@ class RegularPart:
     def adjust(
         self, found: Selection, kernel: Kernel | None, floor: Array
     ) -> Selection:
-        """Fit a method's bandwidth, and those it tried, to the atoms and the rounding."""
-        d, correlation = len(self.features), found.bandwidth.correlation
-        # An atom has no width, so it is smoothed as if all the rows were continuous.
-        rows = found.rows() * self.share ** (1 / (d + (2 if kernel is None else 4)))
+        """Fit a method's bandwidth, and those it tried, to the ties and the bounds."""
+        rows, correlation = found.rows(), found.bandwidth.correlation
         if kernel is None:
             rows = admissible_widths(self.varying, self.support, rows.clip(floor))
             return found.with_rows(rows, None)
@@ -82,24 +78,17 @@ class RegularPart:
             correlation = np.eye(len(self.fallback))
             block = np.ix_(self.features, self.features)
             correlation[block] = found.bandwidth.correlation
-        collinear = self.features[found.collinear]
-        return replace(found.with_rows(rows, correlation), collinear=collinear)
+        return found.with_rows(rows, correlation)
 
 
-def _without_atoms(sample: Sample) -> tuple[Sample, float]:
-    """The rows that lie on no atom, if enough do, and their share."""
-    if sample.n_features == 1 or not any(len(ties.atoms) for ties in sample.ties):
-        return sample, sample.ties[0].share
-    kept = np.ones(len(sample), bool)
-    for x, ties in zip(sample.X.T, sample.ties, strict=True):
-        for atom in ties.atoms:
-            kept &= np.abs(x - atom) > 1e-9 * ties.rest.scale
-    if kept.any():
+def _without_atoms(sample: Sample) -> Sample:
+    """The rows that lie on no atom, if enough do. One feature is read through its ties."""
+    if sample.n_features > 1 and (kept := sample.off_atoms) is not None and kept.any():
         rest = sample.take(kept)
         varies = all(ties.n_values > 1 for ties in rest.ties)
-        if varies and rest.n_effective >= 10 * sample.n_features:
-            return rest, sample.weights @ kept / sample.total
-    return sample, 1.0
+        if varies and rest.n_effective >= ROWS_PER_FEATURE * sample.n_features:
+            return rest
+    return sample
 
 
 def _lift(bandwidth: Bandwidth, floor: Array) -> Bandwidth:
@@ -114,10 +103,10 @@ def _lift(bandwidth: Bandwidth, floor: Array) -> Bandwidth:
 def _remove_ripple(rows: Array, sample: Sample, kernel: Kernel) -> None:
     """Widen bandwidths a little where the kernel would pass the lattice's frequency."""
     for h, ties in zip(rows.T, sample.ties, strict=True):
-        if ties.tied and ties.step and kernel.name == "tophat":  # flat over an odd number of steps
+        if ties.step and kernel.name == "tophat":  # flat over an odd number of steps
             unit = ties.step / (2 * kernel.radius)
             h[:] = unit * np.maximum(2 * np.rint((h / unit - 1) / 2) + 1, 3)
-        elif ties.tied and ties.step:
+        elif ties.step:
             ladder = h[:, None] + ties.step * np.linspace(0, 0.8, 81)
             ripple = np.abs(kernel.characteristic(2 * np.pi * ladder / ties.step))
             h[:] = ladder[np.arange(len(h)), np.maximum(ripple, 0.01).argmin(axis=1)]

@@ -1,6 +1,6 @@
 """From a sample to a bandwidth, by either selector. A kernel of None is a histogram."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,12 +22,13 @@ STRUCTURES = ("auto", "diagonal", "full")
 
 @dataclass(frozen=True)
 class Plugin:
-    """Selection by one of the plug-in `METHODS`."""
+    """Selection by one of the plug-in `METHODS`. ``cells`` are as in `UnbiasedRisk`."""
 
     kernel: Kernel | None
     method: str = "auto"
     structure: str = "auto"
     max_iter: int = 1
+    cells: Array | None = None
 
     def select(self, sample: Sample, support: Support) -> Selection:
         """The bandwidth for any sample."""
@@ -35,6 +36,10 @@ class Plugin:
         if not part.features.size:
             return part.arbitrary()
         found = self._run(part.sample, part.support)
+        if self.kernel is None and self.cells is not None:
+            # As if each combination of levels had the same density, from its own rows.
+            shares = np.bincount(self.cells, sample.counts) / sample.total
+            found = found.scaled((shares @ shares) ** (-1 / (len(part.features) + 2)))
         found = part.adjust(found, self.kernel, _floor(part, self.kernel))
         if self.kernel is None:
             found = widen_over_heaps(part.varying, part.support, found)
@@ -51,8 +56,7 @@ class Plugin:
             return self._univariate(Univariate(sample.ties[0], support))
         if kernel is not None and self.method not in ITERATIONS:
             data = standardize_features(sample, support, kernel, self.structure)
-            found = select_matrix(data, self.method).scaled(kernel_factor(kernel, d))
-            return replace(found, collinear=data.collinear)
+            return select_matrix(data, self.method).scaled(kernel_factor(kernel, d))
         # Each feature alone, moved to the rate of d features through the normal reference.
         scale, n_iter, converged = np.empty(d), 1, True
         for j, ties in enumerate(sample.ties):
@@ -67,12 +71,16 @@ class Plugin:
 
 @dataclass(frozen=True, eq=False)
 class UnbiasedRisk:
-    """Selection among ``candidates`` (M, d), or else on a geometric grid."""
+    """Selection among ``candidates`` (M, d), or else on a geometric grid.
+
+    ``cells`` numbers each row's combination of levels, which a histogram keeps apart.
+    """
 
     kernel: Kernel | None
     structure: str
     ratio: float
     candidates: Array | None
+    cells: Array | None = None
 
     def select(self, sample: Sample, support: Support) -> Selection:
         """The bandwidth for any sample, with the risk of every candidate."""
@@ -83,16 +91,26 @@ class UnbiasedRisk:
                 Bandwidth(tried[0]), tried=tried, risk=np.zeros(len(tried))
             )
         if given is None:
-            found = self._run(part.sample, part.support, None)
+            found = self._run(part, None)
             floor = _floor(part, self.kernel)
             return part.complete(part.adjust(found, self.kernel, floor))
-        risk = self._run(part.sample, part.support, given[:, part.features]).risk
+        risk = self._run(part, given[:, part.features]).risk
         return Selection(Bandwidth(given[np.argmin(risk)]), tried=given, risk=risk)
 
-    def _run(self, sample: Sample, support: Support, given: Array | None) -> Selection:
-        kernel, ratio = self.kernel, self.ratio
+    def _run(self, part: degenerate.RegularPart, given: Array | None) -> Selection:
+        kernel, ratio, sample, support = (
+            self.kernel,
+            self.ratio,
+            part.sample,
+            part.support,
+        )
         if kernel is None:
-            return select_widths(sample, support, ratio, given)
+            cells = self.cells
+            if cells is not None and (kept := part.varying.off_atoms) is not None:
+                if sample.n_features == 1:
+                    sample = sample.take(kept)
+                cells = cells if sample is part.varying else cells[kept]
+            return select_widths(sample, support, ratio, given, cells)
         if sample.n_features == 1:
             feature = Univariate(sample.ties[0], support)
             return kernel_risk.select_univariate(feature, kernel, ratio, given)
@@ -100,8 +118,7 @@ class UnbiasedRisk:
             data = standardize_features(sample, support, kernel, "diagonal")
             return kernel_risk.compare_multivariate(data, kernel, given)
         data = standardize_features(sample, support, kernel, self.structure)
-        found = kernel_risk.select_multivariate(data, kernel, ratio)
-        return replace(found, collinear=data.collinear)
+        return kernel_risk.select_multivariate(data, kernel, ratio)
 
 
 def _floor(part: degenerate.RegularPart, kernel: Kernel | None) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._cells.axes import MARGIN, is_coarse, place_axis
+from .._cells.axes import MARGIN, RegularAxis, is_coarse, place_axis
 from .._cells.counting import Cells
 from .._data.sample import Sample
 from .._data.scaling import Bandwidth
@@ -57,7 +57,9 @@ def candidate_widths(sample: Sample, support: Support, ratio: float) -> Array:
     return np.unique(admissible_widths(sample, support, span / counts.clip(1)), axis=0)
 
 
-def _risk(sample: Sample, support: Support, widths: Array, real: float) -> float:
+def _risk(
+    sample: Sample, support: Support, widths: Array, real: float, groups: Array | None
+) -> float:
     """The estimated risk times the product of the widths, which keeps it in range.
 
     With cell shares p, volumes v and n effective rows, the risk is the sum over cells of
@@ -65,7 +67,10 @@ def _risk(sample: Sample, support: Support, widths: Array, real: float) -> float
     and the rest is the comb that ties make, which is a loss.
     """
     axes = [*map(place_axis, sample.ties, widths, support.low, support.high)]
-    if len(axes) == 1:
+    if groups is not None:
+        unit = RegularAxis(-0.5, 1.0)
+        cells = Cells.count([*axes, unit], np.c_[sample.X, groups], sample.counts)
+    elif len(axes) == 1:
         cells = Cells.count_sorted(axes[0], sample.ties[0].rest)
     else:
         cells = Cells.count(axes, sample.X, sample.counts)
@@ -77,18 +82,28 @@ def _risk(sample: Sample, support: Support, widths: Array, real: float) -> float
 
 
 def select_widths(
-    sample: Sample, support: Support, ratio: float, given: Array | None
+    sample: Sample,
+    support: Support,
+    ratio: float,
+    given: Array | None,
+    groups: Array | None,
 ) -> Selection:
-    """The widths of least risk, among those given or on the geometric grid."""
+    """The widths of least risk, among those given or on the geometric grid.
+
+    Rows of different ``groups`` never share a cell.
+    """
     widths = candidate_widths(sample, support, ratio) if given is None else given
     risks, may_stop = (
         np.full(len(widths), np.nan),
         given is None and sample.n_features > 2,
     )
-    combs = [t.comb(w, sample.n_effective) for t, w in zip(sample.ties, widths.T, strict=True)]
+    combs = [
+        t.comb(w, sample.n_effective)
+        for t, w in zip(sample.ties, widths.T, strict=True)
+    ]
     real = np.prod(1 - np.array(combs), axis=0)
     for k in range(len(widths))[::-1]:
-        risks[k] = _risk(sample, support, widths[k], real[k])
+        risks[k] = _risk(sample, support, widths[k], real[k], groups)
         # With many features, a positive risk means cells of one row: finer is only worse.
         if may_stop and risks[k] > 0 > np.nanmin(risks):
             widths, risks = widths[k:], risks[k:]
@@ -101,7 +116,7 @@ def select_widths(
 
 def widen_over_heaps(sample: Sample, support: Support, found: Selection) -> Selection:
     """A plug-in's widths, each widened as far as that takes out more comb than it adds bias."""
-    if not any(ties.tied for ties in sample.ties):
+    if not any(ties.artefacts for ties in sample.ties):
         return found
     rows, ratios = found.rows(), np.geomspace(1, 8, 32)[:, None]
     widths = admissible_widths(sample, support, rows[-1] * ratios)

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from .._data.findings import collinear_features
 from .._data.sample import Sample
 from .._data.scaling import Bandwidth
 from .._data.support import Support
@@ -15,7 +16,7 @@ from .._typing import Array
 from ..kernels import GAUSSIAN, Kernel
 from .likelihood import likelihood_scale
 from .pairs import Pairs
-from .result import normal_reference
+from .result import ROWS_PER_FEATURE, normal_reference
 from .spectrum import Spectrum, close_gaps, grid_spectrum
 
 #: Up to this many features, pair sums come from a binned transform.
@@ -56,7 +57,6 @@ class Multivariate:
     support: Support
     shape: Bandwidth
     Z: Array
-    collinear: Array
 
     @classmethod
     def standardize(cls, sample: Sample, support: Support, full: bool) -> Self:
@@ -64,16 +64,13 @@ class Multivariate:
         Z, unit = _squeezed(sample)
         spread = Bandwidth.from_matrix(_covariance(Z, sample.weights))
         spread = Bandwidth(np.minimum(spread.scale, 2), spread.correlation)
-        collinear = np.empty(0, int)
         if full and spread.correlation is not None:
-            eigenvalues, vectors = np.linalg.eigh(spread.correlation)
-            flat = eigenvalues < 1e-9
-            full = not flat.any()
-            if sample.n_effective > 2 * sample.n_features:
-                collinear = np.flatnonzero((vectors[:, flat] ** 2).sum(axis=1) > 1e-6)
+            # Fewer rows than features leave it singular too.
+            regular = np.linalg.eigvalsh(spread.correlation)[0] > 1e-12
+            full = regular and not len(collinear_features(sample))
         spread = spread if full else Bandwidth(spread.scale)
         Z = spread.whiten(Z, np.zeros(len(unit)))
-        return cls(sample, support, spread * unit, Z, collinear)
+        return cls(sample, support, spread * unit, Z)
 
     @property
     def is_full(self) -> bool:
@@ -158,7 +155,11 @@ def standardize_features(
     if structure != "auto":
         return Multivariate.standardize(sample, support, structure == "full")
     d, size = sample.n_features, sample.n_effective
-    full = kernel == GAUSSIAN and size >= 10 * d and support.bounded.sum() <= MAX_FOLDED
+    full = (
+        kernel == GAUSSIAN
+        and size >= ROWS_PER_FEATURE * d
+        and support.bounded.sum() <= MAX_FOLDED
+    )
     data = Multivariate.standardize(
         sample, support, full and not _presses_on_bounds(sample, support)
     )

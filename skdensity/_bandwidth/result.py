@@ -9,6 +9,9 @@ from .._data.scaling import Bandwidth
 from .._typing import Array
 from ..kernels import GAUSSIAN, Kernel
 
+#: The rows that it takes to select a whole matrix, for each feature. A convention.
+ROWS_PER_FEATURE = 10
+
 
 @dataclass(frozen=True, eq=False)
 class Selection:
@@ -20,8 +23,6 @@ class Selection:
         The candidates or the iterates; empty if the method has neither.
     risk : ndarray of shape (M,)
         The estimated risk of each candidate.
-    collinear : ndarray
-        The features whose collinearity ruled a full matrix out.
     """
 
     bandwidth: Bandwidth
@@ -29,7 +30,6 @@ class Selection:
     converged: bool = True
     tried: Array = field(default_factory=lambda: np.empty((0, 1)))
     risk: Array = field(default_factory=lambda: np.empty(0))
-    collinear: Array = field(default_factory=lambda: np.empty(0, int))
 
     @classmethod
     def of(cls, h: float, n_iter: int = 1, converged: bool = True) -> Self:

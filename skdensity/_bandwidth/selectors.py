@@ -39,6 +39,15 @@ from .dispatch import METHODS, STRUCTURES, Plugin, UnbiasedRisk
 from .result import Selection
 
 
+def stating(table: Table, n_effective: Any) -> Table:
+    """The table, worth so many independent rows unless that is None or has been stated."""
+    if n_effective is None:
+        return table
+    return table.with_sample(
+        table.sample.worth(check_number("n_effective", n_effective, 1))
+    )
+
+
 class _Identity(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Lets ``set_output`` build its container before a subclass tags it."""
 
@@ -61,6 +70,7 @@ class BaseSelector(_Identity):
     bounds: Any
     periodic: Any
     feature_kinds: Any
+    n_effective: float | None
 
     def fit(
         self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
@@ -88,7 +98,9 @@ class BaseSelector(_Identity):
     def _fit_rows(self, X: ArrayLike, sample_weight: ArrayLike | None) -> Table:
         schema, table = read_table(self, X, sample_weight, self.feature_kinds)
         table = settle(table, schema, self.feature_kinds, self.bounds, self.periodic)
-        self._fit_coordinates(schema, table.continuous_part())
+        self._fit_coordinates(
+            schema, stating(table, self.n_effective).continuous_part()
+        )
         if sample_weight is not None:
             weights = check_weights(sample_weight, len(as_container(X)))
             self._receipt.weights = handoff.checksum(weights)
@@ -153,7 +165,7 @@ class BaseSelector(_Identity):
         """The selector, run for an estimator's family and coordinates unless it has been."""
         kinds = [kind.name for kind in (part.whole or part).kinds]
         done = getattr(self, "feature_kinds_", None) == kinds and self.family == family
-        if done and self._support == part.support:
+        if done and (self._support, self._copies) == (part.support, part.sample.copies):
             return self
         twin = self._unfitted()
         twin.family, twin.bounds, twin.periodic = family, bounds, periodic
@@ -167,6 +179,7 @@ class BaseSelector(_Identity):
         record_columns(self, schema)
         self._warnings: list[Warning] = []
         self._support: Support = part.support
+        self._copies: float | None = part.sample.copies
         self._receipt = handoff.Receipt()
         self.feature_kinds_ = [kind.name for kind in (part.whole or part).kinds]
 
@@ -222,6 +235,9 @@ class PluginBandwidth(BaseSelector):
         dict by column name or position. "auto" goes by dtype, and then by the values.
     max_iter : int, default=500
         Most steps of "iterative" and "analytic", which warn if they have not settled.
+    n_effective : float, default=None
+        How many independent rows the data are worth, if the rows depend on each other, as
+        in a Markov chain. By default only weights and duplicates lower it.
 
     Attributes
     ----------
@@ -259,6 +275,7 @@ class PluginBandwidth(BaseSelector):
         periodic: Any = False,
         feature_kinds: Any = "auto",
         max_iter: int = 500,
+        n_effective: float | None = None,
     ):
         self.method = method
         self.family = family
@@ -267,11 +284,14 @@ class PluginBandwidth(BaseSelector):
         self.periodic = periodic
         self.feature_kinds = feature_kinds
         self.max_iter = max_iter
+        self.n_effective = n_effective
 
     def _select(self, part: Table, kernel: Kernel | None) -> Selection:
         method = check_option("method", self.method, METHODS)
         max_iter = check_count("max_iter", self.max_iter)
-        found = _apply(Plugin(kernel, method, self.structure, max_iter), part)
+        found = _apply(
+            Plugin(kernel, method, self.structure, max_iter, _cells(part, kernel)), part
+        )
         self.n_iter_ = found.n_iter
         path = found.tried if len(found.tried) else found.bandwidth.scale[None]
         self.path_ = self._on_all_columns(part, path)
@@ -310,6 +330,9 @@ class UnbiasedRiskSelector(BaseSelector):
     feature_kinds : str or dict, default="auto"
         "continuous", "discrete", "inflated" or "categorical": one for all columns, or a
         dict by column name or position. "auto" goes by dtype, and then by the values.
+    n_effective : float, default=None
+        How many independent rows the data are worth, if the rows depend on each other, as
+        in a Markov chain. By default only weights and duplicates lower it.
 
     Attributes
     ----------
@@ -349,6 +372,7 @@ class UnbiasedRiskSelector(BaseSelector):
         bounds: Any = None,
         periodic: Any = False,
         feature_kinds: Any = "auto",
+        n_effective: float | None = None,
     ):
         self.ratio = ratio
         self.candidates = candidates
@@ -357,17 +381,22 @@ class UnbiasedRiskSelector(BaseSelector):
         self.bounds = bounds
         self.periodic = periodic
         self.feature_kinds = feature_kinds
+        self.n_effective = n_effective
 
     def _select(self, part: Table, kernel: Kernel | None) -> Selection:
         ratio = check_number("ratio", self.ratio, 1.01)
         given = _read_candidates(self.candidates, part)
-        rule = UnbiasedRisk(kernel, self.structure, ratio, given)
+        rule = UnbiasedRisk(kernel, self.structure, ratio, given, _cells(part, kernel))
         found = _apply(rule, part)
         self.candidates_, self.risk_ = (
             self._on_all_columns(part, found.tried),
             found.risk,
         )
         return found
+
+
+def _cells(part: Table, kernel: Kernel | None) -> Array | None:
+    return part.level_cells() if kernel is None else None
 
 
 def _apply(rule: Plugin | UnbiasedRisk, part: Table) -> Selection:

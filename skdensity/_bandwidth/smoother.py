@@ -26,7 +26,7 @@ from .._typing import Array
 from ..base import BaseDensity
 from . import handoff
 from .dispatch import METHODS
-from .selectors import BaseSelector, PluginBandwidth
+from .selectors import BaseSelector, PluginBandwidth, stating
 
 
 class BaseSmoother(IntervalMixin, BaseDensity):
@@ -36,6 +36,7 @@ class BaseSmoother(IntervalMixin, BaseDensity):
     bandwidth_factor: float
     bounds: Any
     feature_kinds: Any
+    n_effective: float | None
     selector_: Any
     _default_selector: ClassVar[type[BaseSelector]]
 
@@ -76,12 +77,12 @@ class BaseSmoother(IntervalMixin, BaseDensity):
 
     @property
     def _n_effective(self) -> float:
-        table = self._table  # rows that share all their levels are no duplicates
-        return (
-            table.sample.n_effective
-            if table.layout.with_coordinate.size
-            else table.sample.total
-        )
+        sample = (
+            self._table.sample
+        )  # rows that share all their levels are no duplicates
+        if self._table.layout.with_coordinate.size:
+            return sample.n_effective
+        return sample.total / (sample.copies or 1)
 
     def _interval(self, X: Array, level: float) -> tuple[Array, Array]:
         """An interval for each row's coordinates, among the rows that have its levels."""
@@ -131,6 +132,8 @@ class BaseSmoother(IntervalMixin, BaseDensity):
 
     def _fit_table(self, schema: Schema, table: Table) -> None:
         self.selector_ = None
+        table = stating(table, self.n_effective)
+        table = stating(table, getattr(self._selector(), "n_effective", None))
         super()._fit_table(schema, table)
         self._sent = None
 

@@ -80,7 +80,9 @@ class Spectrum:
         mass[:-1] -= upper[1:]
         log_pilots, powers, kernels = _shell_tables()
         shells, pilots = slice(len(mass)), slice(-(len(mass) // 2 + 110), None)
-        table = np.log((powers[:, shells] * np.abs(mass)) @ kernels[shells, pilots] + 1e-300)
+        table = np.log(
+            (powers[:, shells] * np.abs(mass)) @ kernels[shells, pilots] + 1e-300
+        )
         return log_pilots[pilots] - lowest, table + 2 * lowest * np.arange(8)[:, None]
 
     def log_roughness(self, order: int, log_pilot: Array | float) -> Array:
@@ -192,7 +194,9 @@ def grid_spectrum(
     cycles = np.ix_(*(f[rows] for f, rows in zip(axes, kept, strict=True)))
     power = transform.real**2 + transform.imag**2
     power /= reduce(np.multiply, [spline_transform(f, 2 * order) for f in cycles])
-    omega = np.reshape(np.broadcast_arrays(*cycles), (d, -1)) * (2 * np.pi / steps[:, None])
+    omega = np.reshape(np.broadcast_arrays(*cycles), (d, -1)) * (
+        2 * np.pi / steps[:, None]
+    )
     volume = np.where(omega[-1] > 0, 2, 1) / (grid.size * steps.prod())
     power, size = power.ravel(), sample.n_effective
     power[(np.abs(cutoffs @ omega) > 1).any(axis=0)] = 1 / size

@@ -112,7 +112,10 @@ Axis = RegularAxis | EdgesAxis
 
 def is_coarse(ties: Ties, width: float) -> bool:
     """Whether cells of this width would show the rounding as a comb unless aligned."""
-    return width < 200 * ties.step
+    # The comb is a step in a width, which the noise of a cell with few rows hides.
+    return ties.step > 0 and width < ties.step * min(
+        20 + 2 * ties.rest.weights.max(), 200
+    )
 
 
 def fixed_axis(width: float, low: float, high: float) -> RegularAxis:

@@ -96,7 +96,9 @@ class Artefacts:
             for values in (None, self.omega[1:], signal[1:], excess[1:])
         )
         # No more is needed than if each value were one row.
-        h = np.exp(np.arange(0.2 * np.log(self.tied), np.log(2 / self.omega[-1]), -0.03))[::-1]
+        h = np.exp(
+            np.arange(0.2 * np.log(self.tied), np.log(2 / self.omega[-1]), -0.03)
+        )[::-1]
         passed = np.exp(-0.5 * np.outer(h, omega / count.clip(1)).clip(0, 20) ** 2)
         risk = (1 - passed) ** 2 @ signal + passed**2 @ excess
         return float(h[np.argmin(risk)] * self.unit) if np.argmin(risk) else 0.0
@@ -111,7 +113,9 @@ class Artefacts:
         passed = (np.sinc(np.outer(w, cycles)) / np.sinc(self.step * cycles)) ** 2
         whole = (2 * passed @ self.power[kept] - 1) / _PERIOD
         share = 2 * passed @ self._excess(size)[kept] / _PERIOD / whole
-        if kept.all():  # ties that the grid does not show come from a still finer rounding
+        if (
+            kept.all()
+        ):  # ties that the grid does not show come from a still finer rounding
             step = max(self.tied - self.power[len(kept) // 2 :].mean(), 0) / whole
             share += (step / w) ** 2 / 6
         return share.clip(0, 1)

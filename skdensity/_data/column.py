@@ -100,6 +100,12 @@ class Column:
         return float(self._quartiles[1])
 
     @cached_property
+    def mode(self) -> float:
+        """The middle one of the commonest values."""
+        commonest = self.values[self.weights == self.weights.max()]
+        return float(commonest[len(commonest) // 2])
+
+    @cached_property
     def spread(self) -> float:
         """Standard deviation of a normal law with the same quartiles.
 

@@ -140,7 +140,7 @@ def number_kind(name: str, ties: Ties) -> Kind:
     """The kind of a column of numbers: the one named, or with "auto" the one they show."""
     if name == "auto" and not len(ties.atoms) and len(ties.rest) > 20 * _HANDFUL:
         return CONTINUOUS
-    column = _all_values(ties)
+    column = ties.column
     handful = _is_handful(column.weights)
     if name == "discrete" or len(column) == 1 or (name == "auto" and handful):
         return _discrete(column, _STRAY * handful)
@@ -151,15 +151,6 @@ def number_kind(name: str, ties: Ties) -> Kind:
     if len(column) < 3:  # too few values for a continuum beside the atom
         return _discrete(column, 0)
     return _inflated(column, column.values[[np.argmax(column.weights)]])
-
-
-def _all_values(ties: Ties) -> Column:
-    if not len(ties.atoms):
-        return ties.rest
-    counts = ties.atom_shares * ties.rest.total / ties.share
-    return Column.sort(
-        np.r_[ties.rest.values, ties.atoms], np.r_[ties.rest.weights, counts]
-    )
 
 
 def _is_handful(counts: Array) -> bool:

@@ -24,7 +24,9 @@ def merge_near_ties(column: Column) -> Column:
     column = column.distinct
     x, middle = column.values, len(column) // 2
     level = _noise_level(x[:: 1 + len(x) // (2 * _PROBES)])
-    if len(x) >= 2 * _PROBES:  # thinning keeps the large groups, and a stretch the small
+    if (
+        len(x) >= 2 * _PROBES
+    ):  # thinning keeps the large groups, and a stretch the small
         level = level or _noise_level(x[middle : middle + _PROBES])
     return column.merge(np.diff(x) > level) if level else column
 
@@ -36,7 +38,11 @@ def _noise_level(x: Array) -> float:
     edges = small < _TIGHT * np.maximum(gaps[1:], gaps[:-1])
     if np.count_nonzero(edges) < 4 + 0.003 * len(x) * (len(x) < 1000):
         last_digits = gaps[gaps <= 4e-16 * np.abs(x[1:])]  # as in 0.1 + 0.2 and 0.3
-        return last_digits.max() if 0 < len(last_digits) <= np.count_nonzero(edges) else 0.0
+        return (
+            last_digits.max()
+            if 0 < len(last_digits) <= np.count_nonzero(edges)
+            else 0.0
+        )
     best, found, (low, high) = 0.0, 0.0, np.log(np.sort(small[edges])[[0, -1]])
     for level in np.exp(np.arange(low + 1, min(high + 4, low + 60), 1.5)):
         cuts = (gaps > level).nonzero()[0]
@@ -66,7 +72,9 @@ def lattice_step(column: Column) -> float:
     x, counts = column.values, column.weights
     gaps = x[1::stride] - x[:-1:stride]
     weights = np.minimum(counts[1::stride], counts[:-1:stride])
-    for guess in np.sort(gaps)[len(gaps) // np.array([2, 4, 10, 30])] if len(gaps) else []:
+    for guess in (
+        np.sort(gaps)[len(gaps) // np.array([2, 4, 10, 30])] if len(gaps) else []
+    ):
         small = gaps < 12.5 * guess
         steps = gaps[small] / guess
         whole = np.rint(steps)
@@ -76,20 +84,21 @@ def lattice_step(column: Column) -> float:
     return 0.0
 
 
-def lattice_counts(column: Column, step: float, anchor: float) -> Array:
-    """The rows at each point of the lattice, with long runs of zeros cut to two.
-
-    Where the step drifts, as after a logarithm, evenly spaced neighbours are a step apart.
-    """
+def drifts(column: Column) -> bool:
+    """Whether neighbours are evenly spaced, as on a lattice after a logarithm."""
     common = without_strays(column)
     gaps, inner = np.diff(common.values), common.weights[1:-1]
     even = np.maximum(gaps[1:], gaps[:-1]) < 1.5 * np.minimum(gaps[1:], gaps[:-1])
+    return len(inner) > 5 and inner @ even > 0.7 * inner.sum()  # a fifth are, by chance
+
+
+def lattice_counts(column: Column, step: float) -> Array:
+    """The rows at each point of the lattice, with long runs of zeros cut to two."""
+    if not step and drifts(column):
+        return without_strays(column).weights
+    jumps = np.full(len(column) - 1, 3)
     if step:
         with np.errstate(over="ignore"):
-            jumps = np.diff(np.rint((column.values - anchor) / step).clip(-1e300, 1e300))
-    elif inner @ even > 0.7 * inner.sum() and len(inner) > 5:  # a fifth are, by chance
-        return common.weights
-    else:
-        jumps = np.full(len(column) - 1, 3)
-    cells = np.append(0, np.minimum(jumps, 3).cumsum()).astype(np.intp)
-    return np.bincount(cells, column.weights)
+            cells = np.rint((column.values - column.mode) / step)
+        jumps = np.diff(cells.clip(-1e300, 1e300)).clip(0, 3).astype(np.intp)
+    return np.bincount(np.append(0, jumps.cumsum()), column.weights)

@@ -29,6 +29,8 @@ class Sample:
         The largest weight as it was given.
     dropped : (ndarray, ndarray) or None
         Which of the given rows had no weight, and those rows.
+    copies : float or None
+        How many rows carry the information of one, if the user has said.
     """
 
     X: Array
@@ -36,6 +38,7 @@ class Sample:
     whole: bool = True
     largest_weight: float = 1.0
     dropped: tuple[Array, Array] | None = None
+    copies: float | None = None
 
     @classmethod
     def weigh(cls, X: Array, weights: Array | None) -> Self:
@@ -67,11 +70,22 @@ class Sample:
     def take(self, rows: Array) -> Self:
         """Some of the rows, as a sample of their own."""
         counts = None if self.counts is None else self.counts[rows]
-        return replace(self.weigh(self.X[rows], counts), whole=self.whole)
+        part = self.weigh(self.X[rows], counts)
+        return replace(part, whole=self.whole, copies=self.copies)
+
+    def with_values(self, X: Array) -> Self:
+        """The same rows, with other columns."""
+        return type(self)(X, self.counts, self.whole, copies=self.copies)
+
+    def worth(self, n_effective: float | None) -> Self:
+        """The same sample, stated to be worth so many independent rows unless it has been."""
+        if n_effective is None or self.copies is not None:
+            return self
+        return replace(self, copies=max(self.total / n_effective, 1))
 
     def select(self, features: Any) -> Self:
         """The same rows on some of the features, with the summaries that they have."""
-        part = type(self)(self.X[:, features], self.counts, self.whole)
+        part = self.with_values(self.X[:, features])
         vars(part).update(
             columns=[self.columns[j] for j in features],
             ties=[self.ties[j] for j in features],
@@ -106,7 +120,15 @@ class Sample:
     @cached_property
     def ties(self) -> list[Ties]:
         """What the ties of each feature mean."""
-        return [Ties.of(column) for column in self.columns]
+        found = [Ties.of(column) for column in self.columns]
+        return [replace(t, copies=self.copies) for t in found] if self.copies else found
+
+    @cached_property
+    def off_atoms(self) -> Array | None:
+        """Whether each row lies on no atom; None if there is none."""
+        pairs = zip(self.ties, self.X.T, strict=True)
+        on = [ties.on_atoms(x) for ties, x in pairs if len(ties.atoms)]
+        return ~np.any(on, axis=0) if on else None
 
     @cached_property
     def steps(self) -> Array:
@@ -129,7 +151,7 @@ class Sample:
         """Effective number of independent rows: duplicates count once."""
         # Copies of a row are copies in every feature, so the one with the fewest decides.
         size = self.total / min(ties.copies for ties in self.ties)
-        if self.n_features == 1 or size == self.total:
+        if self.n_features == 1 or size == self.total or self.copies:
             return size
         values = np.column_stack([*map(Ties.index, self.ties, self.X.T)])
         counts = group_rows(values.astype(float), self.counts)[2]

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._numerics.rows import row_keys
 from .._typing import Array
 from .column import Column
 from .kinds import CONTINUOUS, Kind, label_kind, number_kind
@@ -63,7 +64,7 @@ class Table:
     def observed(self, feature: int) -> Sample:
         """One feature, on the rows that have it."""
         sample = self.sample
-        alone = Sample(sample.X[:, [feature]], sample.counts, sample.whole)
+        alone = sample.with_values(sample.X[:, [feature]])
         seen = ~np.isnan(alone.X[:, 0])
         return alone if seen.all() else alone.take(seen)
 
@@ -105,7 +106,7 @@ class Table:
             [items[j] for j in features]
             for items in (self.kinds, self.labels, self.requested)
         )
-        part = Sample(sample.X[:, features], sample.counts, sample.whole)
+        part = sample.with_values(sample.X[:, features])
         support = self.support[features]
         return type(self)(part, kinds, support, labels, requested, self.settled)
 
@@ -114,17 +115,47 @@ class Table:
         layout, sample = self.layout, self.sample
         support = layout.coordinate_support(self.support)
         X = layout.coordinates(sample.X).clip(support.low, support.high)
+        part = sample.with_values(X)
+        if self.is_complete:
+            vars(part)["ties"] = [
+                *map(self._coordinate_ties, layout.with_coordinate, X.T)
+            ]
         return replace(
             self.select(layout.with_coordinate),
-            sample=Sample(X, sample.counts, sample.whole),
+            sample=part,
             kinds=[CONTINUOUS] * len(support),
             support=support,
             whole=replace(self),  # a copy without caches, which would make a cycle
         )
 
+    def _coordinate_ties(self, feature: int, u: Array) -> Ties:
+        """The ties of a coordinate, in which the rows on atoms have no part."""
+        kind, sample = self.kinds[feature], self.sample
+        if not kind.has_levels:
+            return sample.ties[feature]
+        whole, free = (
+            sample.with_values(u[:, None]),
+            kind.states(sample.X[:, feature]) == len(kind.levels),
+        )
+        if not free.any() or (rest := whole.take(free).ties[0]).n_values < 2:
+            return whole.ties[0]
+        column = Column.sort(u, sample.counts).distinct
+        return replace(rest, column=column, atoms=np.unique(u[~free]))
+
     def continuous_part(self) -> Self:
         """The table of the coordinates, where a row on an atom has the atom's place."""
         return self if self.is_continuous else self._coordinates
+
+    def level_cells(self) -> Array | None:
+        """A number for each row's combination of the levels in `whole`, atoms apart."""
+        if self.whole is None:
+            return None
+        layout = self.whole.layout
+        without = [not layout.kinds[j].has_continuum for j in layout.with_state]
+        if not any(without):
+            return None
+        states = layout.split(self.whole.sample.X)[0][:, : layout.n_states]
+        return np.unique(row_keys(states[:, without]), return_inverse=True)[1]
 
     def own_entries(self, values: Array, axes: Sequence[int]) -> Array:
         """A parameter given for every column of `whole`, on this table's columns."""

@@ -11,7 +11,10 @@ _NOISE = 3e-7
 def are_whole(weights: Array) -> bool:
     """Whether the weights count rows. Beyond 2**53 every float is whole by accident."""
     tolerance = np.minimum(_NOISE * weights, 1e-3 + 1e-13 * weights)
-    return bool(weights.max() < 2**53 and np.all(np.abs(weights - np.rint(weights)) <= tolerance))
+    return bool(
+        weights.max() < 2**53
+        and np.all(np.abs(weights - np.rint(weights)) <= tolerance)
+    )
 
 
 def as_counts(weights: Array) -> Array:

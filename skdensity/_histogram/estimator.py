@@ -74,6 +74,9 @@ class HistogramDensity(BaseSmoother):
         dict by column name or position. "auto" goes by dtype, and then by the values.
         With a bandwidth or bins that you give, it leaves every number continuous. Each
         level or atom has a cell of its own.
+    n_effective : float, default=None
+        How many independent rows the data are worth, if the rows depend on each other, as
+        in a Markov chain. By default only weights and duplicates lower it.
 
     Attributes
     ----------
@@ -109,12 +112,14 @@ class HistogramDensity(BaseSmoother):
         bins: Any = None,
         bounds: Any = None,
         feature_kinds: Any = "auto",
+        n_effective: float | None = None,
     ):
         self.bandwidth = bandwidth
         self.bandwidth_factor = bandwidth_factor
         self.bins = bins
         self.bounds = bounds
         self.feature_kinds = feature_kinds
+        self.n_effective = n_effective
 
     @property
     def bin_edges_(self) -> list[Array]:

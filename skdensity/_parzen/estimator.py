@@ -66,6 +66,9 @@ class ParzenDensity(BaseSmoother):
         Largest error of the log density at any point. 0 is exact to rounding.
     n_jobs : int, default=None
         Threads of the "pruned" engine, with several features. Results do not depend on it.
+    n_effective : float, default=None
+        How many independent rows the data are worth, if the rows depend on each other, as
+        in a Markov chain. By default only weights and duplicates lower it.
 
     Attributes
     ----------
@@ -110,6 +113,7 @@ class ParzenDensity(BaseSmoother):
         algorithm: str = "auto",
         rtol: float = 1e-6,
         n_jobs: int | None = None,
+        n_effective: float | None = None,
     ):
         self.bandwidth = bandwidth
         self.bandwidth_factor = bandwidth_factor
@@ -121,6 +125,7 @@ class ParzenDensity(BaseSmoother):
         self.algorithm = algorithm
         self.rtol = rtol
         self.n_jobs = n_jobs
+        self.n_effective = n_effective
 
     def _fit_levels(self, table: Table) -> Distribution:
         part, continuous = table.continuous_part(), None
