@@ -39,7 +39,9 @@ class Plugin:
         if self.kernel is None and self.cells is not None:
             # As if each combination of levels had the same density, from its own rows.
             shares = np.bincount(self.cells, sample.counts) / sample.total
-            found = found.scaled((shares @ shares) ** (-1 / (len(part.features) + 2)))
+            found = found.scaled(
+                float(shares @ shares) ** (-1 / (len(part.features) + 2))
+            )
         found = part.adjust(found, self.kernel, _floor(part, self.kernel))
         if self.kernel is None:
             found = widen_over_heaps(part.varying, part.support, found)

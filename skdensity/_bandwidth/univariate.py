@@ -121,7 +121,8 @@ def select_width(feature: Univariate, method: str, max_iter: int) -> Selection:
     if method == "silverman":  # stands for Freedman and Diaconis
         return Selection.of(2 * 1.349 * scale * size ** (-1 / 3))
     found, spectrum = _gaussian(feature, method, max_iter), feature.plugin_spectrum
-    log_h = log(found.bandwidth.scale[0] / feature.unit)
+    least = feature.ties.resolution(size / feature.ties.share)
+    log_h = log(max(found.bandwidth.scale[0], least) / feature.unit)
     smooth = log_h > log(FINE_STRUCTURE) + plugin.direct(spectrum)
     if method == "direct" or (method == "auto" and smooth):
         log_pilot = plugin.direct_pilot(spectrum, 1)

@@ -91,16 +91,14 @@ class Artefacts:
         signal[np.argmax(np.cumsum(signal[: self.cut] - noise)) + 1 :] = 0
         # Pooled in bands 3% wide, to spare exponentials.
         band = (np.log(np.arange(1, len(excess))) / 0.03).astype(np.intp)
-        count, omega, signal, excess = (
-            np.bincount(band, values)
-            for values in (None, self.omega[1:], signal[1:], excess[1:])
-        )
+        omega = np.bincount(band, self.omega[1:]) / np.bincount(band).clip(1)
         # No more is needed than if each value were one row.
         h = np.exp(
             np.arange(0.2 * np.log(self.tied), np.log(2 / self.omega[-1]), -0.03)
         )[::-1]
-        passed = np.exp(-0.5 * np.outer(h, omega / count.clip(1)).clip(0, 20) ** 2)
-        risk = (1 - passed) ** 2 @ signal + passed**2 @ excess
+        passed = np.exp(-0.5 * np.outer(h, omega).clip(0, 20) ** 2)
+        risk = (1 - passed) ** 2 @ np.bincount(band, signal[1:])
+        risk += passed**2 @ np.bincount(band, excess[1:])
         return float(h[np.argmin(risk)] * self.unit) if np.argmin(risk) else 0.0
 
     def comb(self, widths: Array, size: float) -> Array:

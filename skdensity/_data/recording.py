@@ -16,7 +16,7 @@ _PROBES = 2**12
 #: The share of the rows that may lie off a lattice, such as imputed values. A convention.
 STRAYS = 0.03
 #: How far from a whole number of steps a gap may be. Tuned on converted units.
-_OFF_STEP = 0.07
+_OFF_STEP = 0.15
 
 
 def merge_near_ties(column: Column) -> Column:
@@ -67,20 +67,26 @@ def without_strays(column: Column) -> Column:
 
 def lattice_step(column: Column) -> float:
     """The largest step of which the gaps between distinct values are multiples, or 0."""
-    column = without_strays(column)
-    stride = 1 + len(column) // _PROBES
+    column, stride = without_strays(column), 1 + len(column) // _PROBES
     x, counts = column.values, column.weights
     gaps = x[1::stride] - x[:-1:stride]
     weights = np.minimum(counts[1::stride], counts[:-1:stride])
-    for guess in (
+    for gap in (
         np.sort(gaps)[len(gaps) // np.array([2, 4, 10, 30])] if len(gaps) else []
     ):
-        small = gaps < 12.5 * guess
-        steps = gaps[small] / guess
+        small, alike = (
+            gaps < 12.5 * gap,
+            np.abs(np.log(gaps) - np.log(gap)) < 2 * _OFF_STEP,
+        )
+        steps = gaps[small] / gaps[alike].mean()
         whole = np.rint(steps)
         fits = weights[small] * ((np.abs(steps - whole) < _OFF_STEP) & (whole > 0))
         if fits.sum() >= max(0.75 * (weights @ small), 0.1 * weights.sum()):
-            return float(guess * (fits @ steps) / (fits @ whole))
+            step = float((fits > 0) @ gaps[small] / ((fits > 0) @ whole))
+            # Gaps that drift fit too, but their values wander off the lattice.
+            turns = (x[::stride] - column.mode).clip(-1e9 * step, 1e9 * step) / step
+            if counts[::stride] @ (np.cos(2 * np.pi * turns) - 0.5) > 0:
+                return step
     return 0.0
 
 

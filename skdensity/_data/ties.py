@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import maximum_filter, uniform_filter1d
 
 from .._typing import Array
 from .artefacts import Artefacts
@@ -17,8 +17,8 @@ from .recording import drifts, lattice_counts, lattice_step, merge_near_ties
 
 #: Ties that multiply the variance by less than this are not looked into.
 _FEW_TIES = 1.02
-#: An atom has this many times the rows of the fourth commonest value. Tuned on real
-#: columns, where heaps come in numbers and so fall short of it.
+#: An atom has this many times the rows of its neighbours, and of the fourth commonest
+#: value. Tuned on real columns, where heaps come in numbers and so fall short of it.
 _ATOM = 4
 #: A count whose squared residual is this many times the median one is a feature of the
 #: density. Derived: noise passes it once in 2000 times.
@@ -67,11 +67,12 @@ class Ties:
             counts := column.counts
         ) is None or counts @ counts < _FEW_TIES * column.total:
             return cls(column, column, np.empty(0))
-        ordinary = np.sort(counts)[-4:][0]
+        beside = maximum_filter(counts, footprint=[1, 1, 0, 1, 1], mode="constant")
+        ordinary = np.maximum(beside, np.sort(counts)[-4:][0])
         # The cut sets in gradually, so that no threshold tips the bandwidth.
         kept = np.interp(counts / ordinary, [_ATOM - 1, _ATOM + 1], [_ATOM - 1, 1])
         rest = Column(column.values, np.minimum(counts, kept * ordinary))
-        least = max(_ATOM * ordinary, 8 * counts.min(), 0.01 * column.total)
+        least = np.maximum(_ATOM * ordinary, max(8 * counts.min(), 0.01 * column.total))
         step = lattice_step(column)
         artefacts = Artefacts.of(rest, step)
         atoms = column.values[counts >= least * (1 - 1e-9)]

@@ -157,7 +157,7 @@ def test_an_atom_in_a_continuous_column(density, z):
 
 def test_no_interquartile_range(density):
     X = np.r_[np.full(20, 2.0), 3, 4, 6][:, None]
-    assert 0.3 <= density.set_params(feature_kinds="continuous").fit(X).bandwidth_ <= 2
+    assert 0.3 <= density.set_params(feature_kinds="continuous").fit(X).bandwidth_ <= 4
 
 
 def test_values_equal_but_for_noise(density):
