@@ -150,7 +150,7 @@ class Sample:
     def n_effective(self) -> float:
         """Effective number of independent rows: duplicates count once."""
         # Copies of a row are copies in every feature, so the one with the fewest decides.
-        size = self.total / np.min([ties.copies for ties in self.ties])
+        size: float = max(self.total / ties.copies for ties in self.ties)
         if self.n_features == 1 or size == self.total or self.copies:
             return size
         values = np.column_stack([*map(Ties.index, self.ties, self.X.T)])
