@@ -7,10 +7,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._meta.foreign import as_fitted_on
+from .._deep_gp.estimator import DeepGPDensity
+from .._meta.foreign import thaw
 from .._typing import Array
 from ._axes import grid_of_axes, label, legend
 from ._density import DensityDisplay
+from ._feature import Feature, pdf
+from ._scale import Scale
 from ._view import View
 
 
@@ -53,7 +56,7 @@ class PosteriorDisplay:
         X: ArrayLike | None = None,
         *,
         n_draws: int | None = None,
-        limits: tuple[float, float] | None = None,
+        limits: tuple[Any, Any] | None = None,
         color: Any = "C0",
         ax: Any = None,
     ) -> Self:
@@ -80,11 +83,13 @@ class PosteriorDisplay:
             The display, already drawn.
         """
         view = _view(estimator, X).require(1, "Use ContourDisplay or PairDisplay.")
-        x, rows = view.line(limits), view.shown_rows()
-        rug = None if rows is None else rows[:, 0]
-        mean = DensityDisplay(x, view.density.pdf(x), None, rug, view.labels[0])
-        n_draws = _count(estimator, n_draws, 40)
-        draws = estimator.posterior_draws(as_fitted_on(estimator, x[:, None]), n_draws)
+        (feature,) = _continua(view, limits)
+        mean = DensityDisplay._from_view(view, feature)
+        points, rows = _storable(view, mean.x[:, None])
+        mean.x, first = np.unique(points, return_index=True)
+        mean.density = pdf(view.law, mean.x)
+        draws = estimator.posterior_draws(rows, _count(estimator, view, n_draws, 40))
+        draws = draws[:, first]
         return cls(mean, draws).plot(ax, color=color)
 
     def plot(self, ax: Any = None, *, color: Any = "C0") -> Self:
@@ -104,7 +109,8 @@ class PosteriorDisplay:
         """
         ax = self.mean.plot(ax, name="Posterior mean", color="0.1", zorder=3).ax_
         self.ax_, self.figure_ = ax, ax.figure
-        self.lines_ = ax.plot(self.mean.x, self.draws.T, color=color, alpha=0.3, lw=0.7)
+        x = self.mean.scale.place(ax.xaxis, self.mean.x)
+        self.lines_ = ax.plot(x, self.draws.T, color=color, alpha=0.3, lw=0.7)
         self.lines_[0].set_label("Posterior draws")
         legend(ax)
         return self
@@ -126,6 +132,8 @@ class LayersDisplay:
         The output of each layer on the grid, the first feature running fastest.
     feature_names : sequence of str
         Name of each feature.
+    scales : sequence of object, default=numbers
+        How values are placed and written on each axis.
 
     Attributes
     ----------
@@ -146,6 +154,7 @@ class LayersDisplay:
     grid: list[Array]
     layers: list[Array]
     feature_names: Sequence[str]
+    scales: Sequence[Scale] = (Scale(), Scale())
 
     @classmethod
     def from_estimator(
@@ -153,7 +162,7 @@ class LayersDisplay:
         estimator: Any,
         *,
         n_draws: int | None = None,
-        limits: ArrayLike | None = None,
+        limits: Any = None,
         color: Any = "C0",
         ax: Any = None,
     ) -> Self:
@@ -182,17 +191,19 @@ class LayersDisplay:
         d = len(view.labels)
         if d > 2:
             raise ValueError(f"Layers can be drawn for one or two features, not {d}.")
-        grid = [
-            np.linspace(low, high, 500 if d == 1 else 120)
-            for low, high in view.limits(limits)
-        ]
-        points = np.stack(np.meshgrid(*grid), axis=-1).reshape(-1, d)
-        n_draws = _count(estimator, n_draws, 20) if d == 1 else 1
-        layers = estimator.layer_draws(as_fitted_on(estimator, points), n_draws)
+        features = _continua(view, limits)
+        grid = [feature.grid(500 if d == 1 else 120) for feature in features]
+        points, rows = _storable(
+            view, np.stack(np.meshgrid(*grid), axis=-1).reshape(-1, d)
+        )
+        n_draws = _count(estimator, view, n_draws, 20) if d == 1 else 1
+        layers = estimator.layer_draws(rows, n_draws)
         # The output is defined up to a constant, which would scatter the draws.
-        weights = np.broadcast_to(view.density.pdf(points)[:, None], layers[-1].shape)
+        density = np.exp(view.law.log_pdf(points))
+        weights = np.broadcast_to(density[:, None], layers[-1].shape)
         layers[-1] = layers[-1] - np.average(layers[-1], 1, weights, keepdims=True)
-        return cls(grid, layers, view.labels).plot(ax, color=color)
+        scales = [feature.scale for feature in features]
+        return cls(grid, layers, view.labels, scales).plot(ax, color=color)
 
     def plot(self, ax: Any = None, *, color: Any = "C0") -> Self:
         """Draw the display.
@@ -218,20 +229,24 @@ class LayersDisplay:
         self.figure_ = self.axes_[0].figure
         for panel, (title, values) in zip(self.axes_, units.items(), strict=True):
             panel.set_title(title)
-            if len(self.grid) == 1:
-                panel.plot(self.grid[0], values.T, color=color, alpha=0.35, lw=0.8)
+            names, grid, axes = [], [], (panel.xaxis, panel.yaxis)
+            for j, x in enumerate(self.grid):
+                names.append(self.scales[j].attach(axes[j], self.feature_names[j]))
+                grid.append(self.scales[j].place(axes[j], x))
+            if len(grid) == 1:
+                panel.plot(grid[0], values.T, color=color, alpha=0.35, lw=0.8)
                 panel.margins(x=0)
                 what = "Log density + constant" if title == "Output" else "Value"
-                label(panel, self.feature_names[0], what)
+                label(panel, names[0], what)
             else:
                 surface = values[0].reshape(len(self.grid[1]), -1)
-                self.figure_.colorbar(panel.contourf(*self.grid, surface, 12), ax=panel)
-                label(panel, *self.feature_names)
+                self.figure_.colorbar(panel.contourf(*grid, surface, 12), ax=panel)
+                label(panel, *names)
         return self
 
 
 def _view(estimator: Any, X: Any) -> View:
-    if not hasattr(estimator, "posterior_draws"):
+    if not isinstance(thaw(estimator), DeepGPDensity):
         raise ValueError(
             f"This display needs a DeepGPDensity; got {type(estimator).__name__}. Use "
             "DensityDisplay for other estimators."
@@ -239,9 +254,27 @@ def _view(estimator: Any, X: Any) -> View:
     return View.of(estimator, X)
 
 
-def _count(estimator: Any, n_draws: int | None, default: int) -> int:
+def _continua(view: View, limits: Any) -> list[Feature]:
+    features = view.features(limits)
+    if names := [f.name for f in features if f.span is None or len(f.lattice)]:
+        raise ValueError(
+            f"{names[0]!r} has levels only, and no process is fitted to those. Use "
+            "DensityDisplay or ContourDisplay."
+        )
+    return features
+
+
+def _storable(view: View, points: Array) -> tuple[Array, Any]:
+    """The nearest points that the columns can hold, such as whole days; and as rows."""
+    schema = view.schema.as_floats()
+    rows = schema.decode(points, "auto" if schema.names is None else True)
+    return schema.encode(rows), rows
+
+
+def _count(estimator: Any, view: View, n_draws: int | None, default: int) -> int:
     """The number asked for, or the default as far as the model's draws go."""
     if n_draws is not None:
         return n_draws
-    origin = np.zeros((1, estimator.n_features_in_))
-    return min(default, len(estimator.posterior_draws(as_fitted_on(estimator, origin))))
+    return min(
+        default, len(estimator.posterior_draws(_storable(view, view.draws[:1])[1]))
+    )

@@ -1,40 +1,59 @@
-"""The density of one feature, with its band and rug."""
+"""The law of one feature: a curve with its band and rug, bars, and stems."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._meta.foreign import as_fitted_on, final_step
+from .._core.intervals import IntervalMixin
+from .._core.validation import check_number
+from .._meta.foreign import final_step
 from .._typing import Array
-from ._axes import label, legend, one_axes
+from ._axes import entry, label, legend, one_axes, percent, plain, probability_axes
+from ._feature import Feature, pdf
+from ._scale import Scale
 from ._view import View
+
+# Atoms of less mass are not drawn, and those of less than the second get no text.
+_DRAWN_MASS, _WRITTEN_MASS = 0.001, 0.01
 
 
 @dataclass(eq=False, repr=False)
 class DensityDisplay:
     """The density of one feature, with a pointwise interval and a rug of the rows.
 
-    Build it with :meth:`from_estimator`.
+    Levels are bars. Atoms are stems beside the curve, with their probabilities on a
+    scale of their own. Build it with :meth:`from_estimator`.
 
     Parameters
     ----------
     x, density : ndarray of shape (n_points,)
-        The curve.
+        The curve; empty if the feature has levels only. Times are in days, and dates
+        count from 1970.
     band : pair of ndarray of shape (n_points,), default=None
         The lower and upper ends of the interval.
     rug : ndarray of shape (n_rows,), default=None
         Values to mark on the axis.
     feature_name : str, default="x"
         Label of the horizontal axis.
+    values, probabilities : ndarray of shape (n_values,), default=empty
+        The levels or atoms, and the mass of each. A label is its position among all.
+    error_bars : pair of ndarray of shape (n_values,), default=None
+        The lower and upper ends of an interval for each bar.
+    scale : object, default=numbers
+        How values are placed and written on the axis.
+    groups : dict of DensityDisplay, default=empty
+        The law within each group, by its label. They are drawn in place of the whole.
+    by : str, default=None
+        Title of their legend.
 
     Attributes
     ----------
     ax_, figure_ : matplotlib Axes and Figure
         Where it is drawn.
-    line_, band_, rug_ : matplotlib Artist or None
-        What is drawn.
+    line_, band_, rug_, bars_, stems_ : matplotlib Artist or None
+        What is drawn. With groups, each has its own.
 
     Examples
     --------
@@ -50,6 +69,12 @@ class DensityDisplay:
     band: tuple[Array, Array] | None = None
     rug: Array | None = None
     feature_name: str = "x"
+    values: Array = field(default_factory=lambda: np.empty(0))
+    probabilities: Array = field(default_factory=lambda: np.empty(0))
+    error_bars: tuple[Array, Array] | None = None
+    scale: Scale = field(default_factory=Scale)
+    groups: dict[str, Self] = field(default_factory=dict)
+    by: str | None = None
 
     @classmethod
     def from_estimator(
@@ -58,8 +83,9 @@ class DensityDisplay:
         X: ArrayLike | None = None,
         *,
         feature: int | str | None = None,
+        by: int | str | None = None,
         level: float | None = 0.95,
-        limits: tuple[float, float] | None = None,
+        limits: tuple[Any, Any] | None = None,
         name: str | None = None,
         ax: Any = None,
         **line_kw: Any,
@@ -71,14 +97,18 @@ class DensityDisplay:
         estimator : fitted density estimator or FrozenDensity
             The density.
         X : array-like of shape (n_samples, n_features), default=None
-            Rows to show as a rug; at most 2000 are drawn.
+            Rows to show as a rug; at most 2000 are drawn. They may have missing cells.
         feature : int or str, default=None
             With several features, the one whose marginal is drawn.
+        by : int or str, default=None
+            A feature of labels or levels. The law given each level is drawn, with a mass
+            of 1 and an entry in the legend; of more than ten, the likeliest.
         level : float or None, default=0.95
             Level of the band, or None for no band. There is one only for an estimator
             of one feature that has ``density_interval``.
         limits : (low, high), default=None
-            The range to draw. By default it holds the mass but not the outliers.
+            The range to draw, as numbers, times or labels. By default it holds the mass
+            but not the outliers.
         name : str, default=None
             The curve's entry in a legend.
         ax : matplotlib Axes, default=None
@@ -91,17 +121,42 @@ class DensityDisplay:
         DensityDisplay
             The display, already drawn.
         """
-        view = View.of(estimator, X, feature).require(1, "Choose one with feature=.")
-        last = final_step(estimator)[1]
-        x, band = view.line(limits), None
+        view = View.of(estimator, X, feature, by).require(
+            1, "Choose one with feature=."
+        )
+        (axis,), last = view.features(limits), final_step(estimator)[1]
+        display = cls._from_view(view, axis)
         # Behind a scaler or a marginal, the last step's band is for another density.
-        same = view.density.distribution_ is getattr(last, "distribution_", None)
-        if level is not None and same and hasattr(last, "density_interval"):
-            band = last.density_interval(as_fitted_on(last, x[:, None]), level)
-        rows = view.shown_rows()
-        rug = None if rows is None else rows[:, 0]
-        display = cls(x, view.density.pdf(x), band, rug, view.labels[0])
+        if (
+            level is not None
+            and isinstance(last, IntervalMixin)
+            and view.law is last._fitted()
+        ):
+            level = check_number("level", level, 0, 1, strict=True)
+            if len(display.x):
+                display.band = last._interval(display.x[:, None], level)
+            elif len(axis.values):
+                lower, upper = last._interval(axis.values[:, None], level)
+                display.error_bars = lower * axis.widths, upper * axis.widths
         return display.plot(ax, name=name, **line_kw)
+
+    @classmethod
+    def _from_view(cls, view: View, feature: Feature, share: float = 1.0) -> Self:
+        x, rows = curve_points(view, feature), view.shown_rows(share)
+        return cls(
+            x,
+            pdf(view.law, x),
+            rug=None if rows is None else rows[feature.on_curve(rows[:, 0]), 0],
+            feature_name=feature.name,
+            values=feature.values,
+            probabilities=pdf(view.law, feature.values) * feature.widths,
+            scale=feature.scale,
+            groups={
+                text: cls._from_view(group, feature, view.share_of(group))
+                for text, group in view.groups.items()
+            },
+            by=view.by,
+        )
 
     def plot(self, ax: Any = None, *, name: str | None = None, **line_kw: Any) -> Self:
         """Draw the display.
@@ -121,20 +176,62 @@ class DensityDisplay:
             The display.
         """
         ax = one_axes(ax)
+        x_label = self.scale.attach(ax.xaxis, self.feature_name)
+        self._start(ax)
+        if not self.groups:
+            self._draw(ax, {"label": entry(name)} | line_kw, (0, 1))
+        line_kw = {k: v for k, v in line_kw.items() if k not in {"color", "c", "label"}}
+        for k, (text, group) in enumerate(self.groups.items()):
+            text = text if name is None else f"{name}: {text}"
+            group._start(ax)
+            group._draw(ax, {"label": entry(text)} | line_kw, (k, len(self.groups)))
+        ax.autoscale_view()
+        label(ax, x_label, self.scale.density_name if len(self.x) else "Probability")
+        if name is not None or self.groups:
+            legend(ax, self.by)
+        return self
+
+    def _start(self, ax: Any) -> None:
         self.ax_, self.figure_ = ax, ax.figure
-        (self.line_,) = ax.plot(self.x, self.density, **{"label": name} | line_kw)
-        self.line_.sticky_edges.x[:] = self.x[0], self.x[-1]
-        ax.update_datalim([(self.x[0], 0)])
-        self.line_.sticky_edges.y[:] = [0]
-        color, self.band_, self.rug_ = self.line_.get_color(), None, None
-        if self.band is not None:
-            self.band_ = ax.fill_between(
-                self.x, *self.band, color=color, alpha=0.2, lw=0
+        self.line_: Any = None
+        self.band_ = self.rug_ = self.bars_ = self.stems_ = None
+
+    def _draw(self, ax: Any, line_kw: dict[str, Any], slot: tuple[int, int]) -> None:
+        """Draw one law, as the k-th of n that stand side by side."""
+        (line,) = ax.plot(self.scale.place(ax.xaxis, self.x), self.density, **line_kw)
+        color, ends = line.get_color(), self.scale.ends(ax.xaxis, self.x)
+        places = self.scale.place(ax.xaxis, self.values)
+        inside = (places >= ends[0]) & (places <= ends[1])
+        offset = slot[0] - (slot[1] - 1) / 2
+        if len(self.x):
+            self.line_ = line
+            self._draw_band_and_rug(ax, color)
+            drawn = inside & (self.probabilities >= _DRAWN_MASS)
+            if drawn.any():
+                places = places + 0.04 * np.ptp(ends) * offset / max(slot[1], 3)
+                self._draw_stems(
+                    ax, places[drawn], self.probabilities[drawn], color, slot
+                )
+        else:
+            width = 0.8 * (self.scale.spacing or 1.0) / slot[1]
+            self._draw_bars(
+                ax, places + offset * width, inside, width, color, line_kw["label"]
             )
+            line.set_label("_nolegend_")  # it stays, empty, to hold the limits
+        line.sticky_edges.x[:], line.sticky_edges.y[:] = ends, [0]
+        ax.update_datalim(np.c_[ends, [0, 0]])
+        self._write_far_values(
+            ax, ~inside & (self.probabilities >= _WRITTEN_MASS), color, slot
+        )
+
+    def _draw_band_and_rug(self, ax: Any, color: Any) -> None:
+        if self.band is not None:
+            x = self.scale.place(ax.xaxis, self.x)
+            self.band_ = ax.fill_between(x, *self.band, color=color, alpha=0.2, lw=0)
         if self.rug is not None:
             rug = self.rug[(self.rug >= self.x[0]) & (self.rug <= self.x[-1])]
             (self.rug_,) = ax.plot(
-                rug,
+                self.scale.place(ax.xaxis, rug),
                 np.zeros(len(rug)),
                 linestyle="none",
                 marker=2,  # a tick that points up
@@ -143,8 +240,68 @@ class DensityDisplay:
                 color=color,
                 alpha=min(0.8, 10 / np.sqrt(1 + len(rug))),
             )
-        ax.autoscale_view()
-        label(ax, self.feature_name, "Density")
-        if name is not None:
-            legend(ax)
-        return self
+
+    def _draw_bars(
+        self,
+        ax: Any,
+        x: Array,
+        inside: Array,
+        width: float,
+        color: Any,
+        text: str | None,
+    ) -> None:
+        x, heights = x[inside], self.probabilities[inside]
+        self.bars_ = ax.bar(x, heights, width, color=color, alpha=0.6, label=text)
+        if self.error_bars is not None:
+            ax.vlines(x, *(end[inside] for end in self.error_bars), color=color)
+
+    def _draw_stems(
+        self, ax: Any, x: Array, heights: Array, color: Any, slot: tuple[int, int]
+    ) -> None:
+        twin = probability_axes(ax)
+        self.stems_ = twin.stem(x, heights, basefmt=" ")
+        self.stems_.markerline.set(color=color, markersize=5)
+        self.stems_.stemlines.set_color(color)
+        twin.set_ylim(0, max(twin.get_ylim()[1], 1.15 * heights.max()))
+        for k in np.argsort(-heights)[: 4 * (slot[1] == 1)]:
+            if heights[k] >= _WRITTEN_MASS:
+                twin.annotate(
+                    percent(heights[k]),
+                    (x[k], heights[k]),
+                    (0, 5),
+                    textcoords="offset points",
+                    ha="center",
+                    color=color,
+                    size="small",
+                    in_layout=False,
+                )
+
+    def _write_far_values(
+        self, ax: Any, far: Array, color: Any, slot: tuple[int, int]
+    ) -> None:
+        """Name the atoms that are off the page, such as a code for "unknown"."""
+        pairs = zip(self.values[far][:3], self.probabilities[far], strict=False)
+        if text := ", ".join(
+            f"{percent(p)} at {self.scale.write(x)}" for x, p in pairs
+        ):
+            ax.annotate(
+                plain(text),
+                (0, 1),
+                (4, -2 - 10 * slot[0]),
+                "axes fraction",
+                "offset points",
+                va="top",
+                color=color,
+                size="small",
+                in_layout=False,
+            )
+
+
+def curve_points(view: View, feature: Feature) -> Array:
+    """Points that are even, but also follow the peaks and jumps of a law of one feature."""
+    if feature.span is None or len(feature.lattice):
+        return feature.grid(1200)
+    (low, high), knots = feature.span, view.law.knots()
+    knots = knots[(knots > low) & (knots < high)]
+    knots, nudge = knots[:: 1 + len(knots) // 1000], 1e-7 * (high - low)
+    return feature.grid(600, np.r_[knots - nudge, knots + nudge].clip(low, high))

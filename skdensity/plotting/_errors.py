@@ -8,7 +8,7 @@ import numpy as np
 
 from .._typing import Array
 from ..experiments import convergence_rates, summarize
-from ._axes import grid_of_axes, label, legend, plain_log_ticks
+from ._axes import entry, grid_of_axes, label, legend, plain, plain_log_ticks
 
 _LABELS = {
     "ise": "Mean integrated squared error",
@@ -118,13 +118,13 @@ class ErrorCurveDisplay:
                 color=f"C{k}",
                 marker=_MARKERS[k % len(_MARKERS)],
                 markersize=4,
-                label=f"{name}"
+                label=f"{entry(name)}"
                 + f" (slope {exponent:.2f})" * bool(np.isfinite(exponent)),
             )
         if np.any(drawable & (table["density"] == density)):
             ax.set(xscale="log", yscale="log")
             plain_log_ticks(ax.xaxis)
             plain_log_ticks(ax.yaxis)
-        ax.set_title(str(density), parse_math=False)
+        ax.set_title(plain(density))
         label(ax, "Sample size", _LABELS.get(self.metric, f"Mean {self.metric}"))
         legend(ax, fontsize="small")

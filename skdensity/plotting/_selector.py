@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._meta.foreign import final_step
 from .._typing import Array
-from ._axes import label, legend, one_axes, plain_log_ticks
+from ._axes import entry, label, legend, one_axes, plain_log_ticks
 from ._view import feature_labels
 
 
@@ -77,7 +77,9 @@ class SelectorDisplay:
                 f"This {type(last).__name__} ran no selector. Pass a fitted selector, "
                 "or an estimator whose bandwidth one chose."
             )
-        names = feature_labels(estimator, tried.shape[1])
+        names = feature_labels(
+            getattr(estimator, "feature_names_in_", None), tried.shape[1]
+        )
         return cls(tried, getattr(selector, "risk_", None), names).plot(ax, **line_kw)
 
     def plot(self, ax: Any = None, **line_kw: Any) -> Self:
@@ -107,7 +109,9 @@ class SelectorDisplay:
 
     def _plot_path(self, ax: Any, line_kw: dict[str, Any]) -> None:
         self.lines_ = [
-            ax.plot(path, **{"label": f"{name}: ends at {path[-1]:.3g}"} | line_kw)[0]
+            ax.plot(
+                path, **{"label": f"{entry(name)}: ends at {path[-1]:.3g}"} | line_kw
+            )[0]
             for name, path in zip(self.feature_names, self.bandwidths.T, strict=True)
         ]
         ax.locator_params(axis="x", integer=True, min_n_ticks=1)

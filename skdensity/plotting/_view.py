@@ -1,64 +1,129 @@
 """What is drawn of a fitted estimator: its law, its rows, and which part of them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._core.codecs import Labels
+from .._core.containers import column_names, library_of
 from .._core.frozen import FrozenDensity
-from .._meta.foreign import Foreign, as_distribution
+from .._core.schema import Schema
+from .._distributions.base import Distribution
+from .._meta.foreign import Foreign, as_distribution, final_step, is_ours, thaw
 from .._typing import Array
+from ._feature import MAX_BARS, Feature, describe, level_texts, likeliest
+from ._laws import drawable, foreign_law
 
 _MAX_ROWS = 2000
+#: One group for each colour of matplotlib's cycle.
+_MAX_GROUPS = 10
+#: A region's mass then has a standard error of at most 0.004.
+_N_DRAWS = 20_000
 
 
-def feature_labels(estimator: Any, n_features: int) -> list[str]:
+def feature_labels(names: Any, n_features: int) -> list[str]:
     """The column names, or else x, or x0, x1 and so on."""
-    default = ["x"] if n_features == 1 else [f"x{j}" for j in range(n_features)]
-    return [str(name) for name in getattr(estimator, "feature_names_in_", default)]
+    if names is None or list(names) == list(range(n_features)):
+        return ["x"] if n_features == 1 else [f"x{j}" for j in range(n_features)]
+    return [str(name) for name in names]
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """A density, a label for each feature, and the rows to show, if any."""
+    """A law of encoded features, the rows to show, and the same for each group."""
 
-    density: FrozenDensity
-    labels: list[str]
+    exact: Distribution
+    schema: Schema
+    kinds: Sequence[str]
+    labels: Sequence[str]
     rows: Array | None
+    groups: Mapping[str, "View"] = field(default_factory=dict)
+    by: str | None = None
+    #: A view of more features, and where these are in it. Its draws serve.
+    parent: tuple["View", Array] | None = None
 
     @classmethod
-    def of(cls, estimator: Any, X: Any, features: Any = None) -> Self:
+    def of(cls, estimator: Any, X: Any, features: Any = None, by: Any = None) -> Self:
         """The marginal on some features of any fitted density estimator."""
-        if isinstance(estimator, OutlierMixin):
+        law, schema, kinds, rows = _read(estimator, X)
+        whole = cls(law, schema, kinds, feature_labels(schema.names, len(schema)), rows)
+        if by is not None and not isinstance(by, str | Integral):
             raise ValueError(
-                "An outlier detector is not a density. To draw that of a "
-                "DensityOutlierDetector, pass its estimator_."
+                "by must be the name or the position of one of the density's columns; got "
+                f"a {type(by).__name__}."
             )
-        if hasattr(estimator, "fit"):
-            check_is_fitted(estimator)
-        d = estimator.n_features_in_
-        names = getattr(estimator, "feature_names_in_", None)
-        if names is None and len(getattr(X, "columns", ())) == d:
-            names = np.array(list(X.columns), dtype=object)
-        # An estimator known only by its scores is looked for around the rows.
-        shape = FrozenDensity(as_distribution(estimator, np.zeros((1, d))), names)
-        rows = None if X is None else shape._check_queries(X)
-        if isinstance(shape.distribution_, Foreign):
-            if rows is None:
-                raise ValueError(
-                    f"Pass X, to show where {type(estimator).__name__} has its mass."
-                )
-            shape = FrozenDensity(Foreign(estimator, rows), names)
-        whole = cls(shape, feature_labels(shape, d), rows)
-        return whole if features is None else whole[features]
+        column = [] if by is None else schema.positions(by).tolist()
+        if features is None:
+            left_out = column + [
+                j
+                for j, codec in enumerate(schema.codecs)
+                if isinstance(codec, Labels) and not len(codec.labels)
+            ]
+            kept = [j for j in range(len(schema)) if j not in left_out]
+        else:
+            kept = schema.positions(features).tolist()
+        if not kept or set(kept) & set(column):
+            raise ValueError(f"by={by!r} makes the groups, so draw another feature.")
+        view = replace(whole[kept + column], parent=None)
+        return view._grouped() if column else view
 
-    def __getitem__(self, features: Any) -> Self:
-        kept = self.density._schema.positions(features)
-        rows = None if self.rows is None else self.rows[:, kept]
-        density = self.density.marginal(kept.tolist())
-        return type(self)(density, [self.labels[j] for j in kept], rows)
+    def __getitem__(self, features: Sequence[int]) -> Self:
+        kept = np.array(features)
+        return type(self)(
+            self.exact.on(kept),
+            self.schema[kept],
+            [self.kinds[j] for j in kept],
+            [self.labels[j] for j in kept],
+            None if self.rows is None else self.rows[:, kept],
+            {text: group[features] for text, group in self.groups.items()},
+            self.by,
+            (self, kept),
+        )
+
+    def _grouped(self) -> Self:
+        """The other features, with a group for each of the last one's likeliest levels."""
+        d = len(self.labels) - 1
+        column, rest, name = (
+            self[[d]],
+            replace(self[range(d)], parent=None),
+            self.labels[d],
+        )
+        levels = column.law.levels()
+        if self.kinds[d] not in {"categorical", "discrete"} or not len(levels):
+            raise ValueError(
+                f"by needs a column of labels or levels, and {name!r} is {self.kinds[d]}. "
+                "Cut it into bins before the fit, or set its kind in feature_kinds."
+            )
+        shown, groups = likeliest(column.law, levels, _MAX_GROUPS), {}
+        for level, text in zip(
+            shown, level_texts(self.schema.codecs[d], shown), strict=True
+        ):
+            rows = self.rows
+            if rows is not None:
+                rows = rows[column.law.snap(rows[:, d]) == level, :d]
+            law = self.exact.conditional(np.array([d]), np.array([level]))
+            groups[text] = replace(rest, exact=law, rows=rows)
+        if len(shown) < len(levels):
+            name = f"{name} ({len(shown)} of {len(levels)})"
+        return replace(rest, groups=groups, by=name)
+
+    @cached_property
+    def law(self) -> Distribution:
+        """The law that is drawn."""
+        return drawable(self.exact, self.kinds)
+
+    @cached_property
+    def draws(self) -> Array:
+        """Seeded draws, which show where the mass is."""
+        if self.parent is not None:
+            return self.parent[0].draws[:, self.parent[1]]
+        return self.exact.sample(_N_DRAWS, np.random.default_rng(0))
 
     def require(self, n_features: int, mend: str) -> Self:
         """Check the number of features."""
@@ -69,41 +134,97 @@ class View:
             )
         return self
 
-    def shown_rows(self) -> Array | None:
-        """The rows, or a fixed random part of them if they would only blot the page."""
-        if self.rows is None or len(self.rows) <= _MAX_ROWS:
-            return self.rows
-        return np.random.default_rng(0).choice(self.rows, _MAX_ROWS, replace=False)
+    def shown_rows(self, share: float = 1.0) -> Array | None:
+        """The complete rows, or a fixed random part of them if they would blot the page."""
+        if self.rows is None:
+            return None
+        rows = self.rows[~np.isnan(self.rows).any(axis=1)]
+        if len(rows) <= (most := int(share * _MAX_ROWS)):
+            return rows
+        return np.random.default_rng(0).choice(rows, most, replace=False)
 
-    def limits(self, given: Any = None) -> Array:
-        """Each feature's range, of shape (d, 2): the mass, less the outliers."""
-        if given is not None:
-            limits = np.array(given, dtype=float)
-            if limits.size != 2 * len(self.labels) or not (
-                np.isfinite(limits).all() and np.all(np.diff(limits.reshape(-1, 2)) > 0)
-            ):
-                raise ValueError(
-                    f"limits must be a finite (low, high) per axis; got {given!r}."
-                )
-            return limits.reshape(-1, 2)
-        ends = []
-        for x in self.density.sample(20_000, 0).T:
-            low, high = np.quantile(x, [0.05, 0.95])
-            span = high - low
-            near = x[(x >= low - 0.8 * span) & (x <= high + 0.8 * span)]
-            ends.append(
-                np.quantile(near, [0.001, 0.999]) + np.array([-0.07, 0.07]) * span
+    def share_of(self, group: "View") -> float:
+        """The share of the rows that a group has."""
+        if self.rows is None or group.rows is None:
+            return 1.0
+        return len(group.rows) / len(self.rows)
+
+    def features(
+        self, limits: Any = None, most: tuple[int, int] = (MAX_BARS, MAX_BARS)
+    ) -> list[Feature]:
+        """How each feature is drawn, within limits that are in the user's own values."""
+        d, parts = len(self.labels), list(self.groups.values()) or [self]
+        return [
+            describe(
+                self.labels[j],
+                self.law
+                if d == 1
+                else drawable(self.exact.on(np.array([j])), [self.kinds[j]]),
+                self.schema.codecs[j],
+                self.kinds[j],
+                [part.draws[:, j] for part in parts],
+                pair,
+                most,
             )
-        low, high = np.transpose(ends)
-        support = self.density.distribution_.support
-        return np.c_[np.maximum(low, support.low), np.minimum(high, support.high)]
+            for j, pair in enumerate(self._encode_limits(limits))
+        ]
 
-    def line(self, limits: Any = None) -> Array:
-        """For one feature: points that are even, but also follow peaks and jumps."""
-        low, high = self.limits(limits)[0]
-        knots = self.density.distribution_.knots()
-        knots = knots[(knots > low) & (knots < high)]
-        knots = knots[:: 1 + len(knots) // 1000]
-        nudge = 1e-7 * (high - low)
-        x = np.r_[np.linspace(low, high, 600), knots - nudge, knots + nudge]
-        return np.unique(x.clip(low, high))
+    def _encode_limits(self, given: Any) -> list[Any]:
+        d = len(self.labels)
+        if given is None:
+            return [None] * d
+        error = ValueError(
+            f"limits must be a finite (low, high) per axis; got {given!r}."
+        )
+        try:
+            flat = len(given) == 2 * d
+            pairs = [given[2 * j : 2 * j + 2] for j in range(d)] if flat else given
+            pairs = [
+                None
+                if pair is None
+                else tuple(self.schema.encode_values(j, list(pair)))
+                for j, pair in zip(range(d), pairs, strict=True)
+            ]
+        except (TypeError, ValueError) as cause:
+            raise error from cause
+        for pair in pairs:
+            if pair is not None and not (
+                len(pair) == 2 and -np.inf < pair[0] < pair[1] < np.inf
+            ):
+                raise error
+        return pairs
+
+
+def _read(
+    estimator: Any, X: Any
+) -> tuple[Distribution, Schema, list[str], Array | None]:
+    """The law of any fitted density estimator, its columns, their kinds, and the rows."""
+    if isinstance(estimator, OutlierMixin):
+        raise ValueError(
+            "An outlier detector is not a density. To draw that of a "
+            "DensityOutlierDetector, pass its estimator_."
+        )
+    if hasattr(estimator, "fit"):
+        check_is_fitted(estimator)
+    d, (steps, last) = estimator.n_features_in_, final_step(estimator)
+    law = as_distribution(estimator, np.zeros((1, d)))
+    is_table = tuple(getattr(X, "shape", ()))[1:] == (d,)
+    if is_ours(estimator):
+        schema, kinds = thaw([*steps, last][0])._schema, list(last.feature_kinds_)
+    else:
+        schema = Schema.numeric(d, getattr(estimator, "feature_names_in_", None))
+        if isinstance(law, Foreign) and is_table and library_of(X):
+            schema = replace(Schema.learn(X)[0], names=schema.names)
+        kinds = [schema.label_kind(j) or "continuous" for j in range(d)]
+    if schema.names is None and is_table:
+        schema = replace(schema, names=column_names(X))
+    rows = None if X is None else FrozenDensity(law, schema)._check_queries(X)
+    if isinstance(
+        law, Foreign
+    ):  # it is known by its scores, and looked for around the rows
+        if rows is None:
+            raise ValueError(
+                f"Pass X, to show where {type(estimator).__name__} has its mass."
+            )
+        law = foreign_law(estimator, rows[~np.isnan(rows).any(axis=1)], schema, kinds)
+    return law, schema, kinds, rows

@@ -35,6 +35,7 @@ plt.switch_backend("agg")
 
 NAMES = [r"$\nonsense$", "b", "c"]  # drawing fails if the first is read as mathtext
 FRAME = pd.DataFrame(datasets.correlated_normal(3).sample(300, 0), columns=NAMES)
+SHOWN = [r"\$\nonsense\$", "b", "c"]
 ONE = FRAME[NAMES[:1]]
 
 
@@ -67,7 +68,7 @@ def test_density_with_an_outlier(model):
     assert_allclose(y, np.exp(model.score_samples(pd.DataFrame({NAMES[0]: x}))), 1e-5)
     assert np.trapezoid(y, x) > 0.98
     assert 5 < np.ptp(ax.get_xlim()) < 9
-    assert (ax.get_xlabel(), ax.get_ylim()[0]) == (NAMES[0], 0)
+    assert (ax.get_xlabel(), ax.get_ylim()[0]) == (SHOWN[0], 0)
     assert (display.band_ is None) == isinstance(model, KernelDensity)
 
 
@@ -84,7 +85,7 @@ def test_regions_hold_their_mass(model):
     cell = np.diff(display.x)[0] * np.diff(display.y)[0]
     held = [display.density[display.density >= level].sum() for level in display.levels]
     assert_allclose(cell * np.array(held), display.masses, atol=0.015)
-    assert display.ax_.get_ylabel() == NAMES[0]
+    assert display.ax_.get_ylabel() == SHOWN[0]
     assert_array_equal(display.scatter_.get_offsets(), FRAME.to_numpy()[:, [2, 0]])
 
 
@@ -99,7 +100,7 @@ def test_a_flat_density_has_one_region():
 def test_pairs_share_their_axes(shape):
     ax, model = shape and plt.subplots(*shape)[1], GaussianMixture().fit(FRAME)
     axes = PairDisplay.from_estimator(model, FRAME, grid_resolution=20, ax=ax).axes_
-    assert [panel.get_xlabel() for panel in axes[-1]] == NAMES
+    assert [panel.get_xlabel() for panel in axes[-1]] == SHOWN
     assert axes[1, 1].get_xlim() == axes[2, 1].get_xlim() == axes[1, 0].get_ylim()
     assert not axes[0, 1].get_visible()
 

@@ -1,0 +1,250 @@
+"""What is drawn of one feature: its range, its levels or atoms, and its continuum."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from .._core.codecs import Codec, Labels, Times
+from .._distributions.base import Distribution
+from .._distributions.boxes import just_below
+from .._typing import Array
+from ._scale import DateScale, DurationScale, LabelScale, Scale
+
+# The thresholds of this module are conventions of legibility. None changes a density.
+#: Most bars on one axis. A finer lattice is a curve, and of more labels the likeliest show.
+MAX_BARS = 60
+#: So few values are all shown, however far apart, and each gets a violin in a pair.
+FEW_LEVELS = 12
+#: A value of a fine lattice is a stem if it has this mass, and this many times that of
+#: either neighbour.
+_SPIKE_MASS, _SPIKE_RATIO = 0.01, 4
+#: The range reaches out to an atom of this mass, within this many times its own length.
+_ATOM_MASS, _ATOM_REACH = 0.005, 3
+_MAX_ATOMS = 256
+# The years 1 and 9999, between which matplotlib has dates, in days since 1970.
+_CALENDAR = -719_000.0, 2_932_000.0
+
+
+def _nothing() -> Array:
+    return np.empty(0)
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    """One axis of a display, in encoded values.
+
+    Attributes
+    ----------
+    name : str
+    scale : Scale
+    values, widths : ndarray of shape (n_values,)
+        The values that are drawn with a probability each, which is the density times
+        the width.
+    span : (float, float) or None
+        The range of the curve, if there is one.
+    lattice : ndarray
+        The only points at which the curve has a density, if there are such.
+    """
+
+    name: str
+    scale: Scale
+    values: Array = field(default_factory=_nothing)
+    widths: Array = field(default_factory=_nothing)
+    span: tuple[float, float] | None = None
+    lattice: Array = field(default_factory=_nothing)
+
+    def grid(self, n_points: int, extra: Array | None = None) -> Array:
+        """Even points of the curve, with any others, but none in the cell of an atom."""
+        if self.span is None:
+            return _nothing()
+        x = np.linspace(*self.span, n_points)
+        x = x if extra is None else np.r_[x, extra]
+        if len(self.lattice):
+            return self.lattice[np.unique(nearest(self.lattice, x))]
+        beside = np.r_[
+            self.values - 1.01 * self.widths, self.values + 1.01 * self.widths
+        ]
+        x = np.r_[x, beside[(beside > self.span[0]) & (beside < self.span[1])]]
+        return np.unique(
+            x[(np.abs(x[:, None] - self.values) > self.widths).all(axis=1)]
+        )
+
+    def on_curve(self, x: Array) -> Array:
+        """Whether each value belongs to the continuum."""
+        return ~np.isin(x, self.values) & (self.span is not None)
+
+    def shown(self) -> Self:
+        """The same, without the values that are off the page."""
+        low, high = self.scale.limits or (-np.inf, np.inf)
+        kept = (self.values >= low) & (self.values <= high)
+        return replace(self, values=self.values[kept], widths=self.widths[kept])
+
+
+def nearest(grid: Array, x: Array) -> Array:
+    """The position of the point of a sorted grid that is nearest to each value."""
+    return (grid[:-1] / 2 + grid[1:] / 2).searchsorted(x)
+
+
+def pdf(law: Distribution, *columns: Array) -> Array:
+    """The density on the product of some columns, the first running fastest."""
+    points = np.stack(np.meshgrid(*columns), axis=-1)
+    if not points.size:
+        return np.zeros(points.shape[:-1])
+    log_density = law.log_pdf(points.reshape(-1, len(columns)))
+    return np.exp(log_density).reshape(points.shape[:-1])
+
+
+def describe(
+    name: str,
+    law: Distribution,
+    codec: Codec,
+    kind: str,
+    draws: Sequence[Array],
+    limits: tuple[float, float] | None = None,
+    most: tuple[int, int] = (MAX_BARS, MAX_BARS),
+) -> Feature:
+    """Decide how to draw a law of one feature.
+
+    ``draws`` has a sample of each group that must fit on the page. ``most`` is the number
+    of labels, and of values of a lattice, that may be drawn one by one.
+    """
+    scale, levels, x = _scale_of(codec), law.levels(), np.concatenate(draws)
+    if isinstance(codec, Labels) and not len(codec.labels):
+        raise ValueError(f"{name!r} holds identifiers, which the density leaves out.")
+    if isinstance(codec, Labels) or kind == "categorical":
+        return _side_by_side(name, law, codec, _within(levels, limits), most[0])
+    counts = _nothing()
+    if len(levels):
+        at = nearest(levels, x)
+        counts = np.bincount(at[law.snap(x) == levels[at]], minlength=len(levels))
+    if kind == "discrete" or counts.sum() > 0.9995 * len(x):
+        if len(levels) > 3:  # a lattice may run far into the tails
+            seen = slice(nearest(levels, x.min()), nearest(levels, x.max()) + 1)
+            levels, counts = levels[seen], counts[seen]
+        if len(levels) <= FEW_LEVELS:
+            if np.ptp(levels) > MAX_BARS * _spacing(levels) and limits is None:
+                return _side_by_side(name, law, codec, levels, most[0])
+            return _bars(name, law, scale, levels, limits or levels[[0, -1]])
+        lattice, atoms = levels, _spikes(law, levels, counts / len(x))
+    else:
+        commonest = np.argsort(-counts, kind="stable")[:_MAX_ATOMS]
+        lattice, atoms = _nothing(), levels[np.sort(commonest)]
+
+    atoms, widths, masses = _cells(law, atoms)
+    low, high = limits or _range(law, draws, atoms, masses)
+    if isinstance(scale, DateScale):
+        low, high = np.clip([low, high], *_CALENDAR)
+    if len(lattice):
+        if len(near := _within(lattice, (low, high))) <= most[1]:
+            return _bars(name, law, scale, np.union1d(near, atoms), (low, high))
+        lattice = np.setdiff1d(near, atoms)
+    first, last = law.ends()
+    span = (max(low, first), min(high, last)) if len(atoms) else (low, high)
+    span = span if span[0] < span[1] else (low, high)
+    if limits is None and len(near := _within(atoms, (low, high))):
+        margin = 0.05 * (high - low)  # a stem must not hide in the frame
+        low, high = min(low, near[0] - margin), max(high, near[-1] + margin)
+    return Feature(
+        name, replace(scale, limits=(low, high)), atoms, widths, span, lattice
+    )
+
+
+def _scale_of(codec: Codec) -> Scale:
+    if not isinstance(codec, Times):
+        return Scale()
+    if not codec.are_dates:
+        return DurationScale()
+    dtype = getattr(codec.blank.dtype, "pyarrow_dtype", codec.blank.dtype)
+    return DateScale(zone=getattr(dtype, "tz", getattr(dtype, "time_zone", None)))
+
+
+def level_texts(codec: Codec, levels: Array) -> list[str]:
+    """How some values of a feature are written."""
+    if isinstance(codec, Labels):
+        return [str(label) for label in codec.labels[levels.astype(np.intp)]]
+    return [*map(_scale_of(codec).write, levels.tolist())]
+
+
+def likeliest(law: Distribution, levels: Array, n: int) -> Array:
+    """At most n of the levels, in their order."""
+    masses = np.diff(law.cdf(levels[:, None]), prepend=0)
+    if len(levels) > n:  # the first difference holds all that lies below
+        masses[0] -= law.cdf(np.array([[just_below(law, levels[0])]]))[0]
+    return levels[np.sort(np.argsort(-masses, kind="stable")[:n])]
+
+
+def _within(levels: Array, limits: Any) -> Array:
+    return (
+        levels
+        if limits is None
+        else levels[(levels >= limits[0]) & (levels <= limits[1])]
+    )
+
+
+def _spacing(levels: Array) -> float:
+    return float(np.diff(levels).min()) if len(levels) > 1 else 1.0
+
+
+def _cells(law: Distribution, values: Array) -> tuple[Array, Array, Array]:
+    """Those of the values that hold a mass, the width of the cell of each, and the mass."""
+    if not len(values):
+        return values, values, values
+    below = np.array([just_below(law, x) for x in values])
+    masses = law.cdf(values[:, None]) - law.cdf(below[:, None])
+    density = pdf(law, values)
+    kept = (masses > 0) & (density > 0)
+    return values[kept], masses[kept] / density[kept], masses[kept]
+
+
+def _side_by_side(
+    name: str, law: Distribution, codec: Codec, levels: Array, most: int
+) -> Feature:
+    if not len(levels):
+        raise ValueError(f"No level of {name!r} lies within the limits.")
+    values, widths, _ = _cells(law, likeliest(law, levels, most))
+    texts = dict(zip(values.tolist(), level_texts(codec, values), strict=True))
+    n_levels = len(levels) if len(levels) > most else len(values)
+    return Feature(name, LabelScale(None, 1.0, True, texts, n_levels), values, widths)
+
+
+def _bars(
+    name: str, law: Distribution, scale: Scale, levels: Array, limits: Any
+) -> Feature:
+    spacing = _spacing(near := _within(levels, limits))
+    room = np.r_[limits, near - 0.6 * spacing, near + 0.6 * spacing]
+    whole = bool(np.all(levels == np.rint(levels)))
+    scale = replace(
+        scale, limits=(room.min(), room.max()), spacing=spacing, whole=whole
+    )
+    return Feature(name, scale, *_cells(law, levels)[:2])
+
+
+def _spikes(law: Distribution, levels: Array, shares: Array) -> Array:
+    """The values of a lattice that tower over their neighbours."""
+    at = np.flatnonzero(shares >= _SPIKE_MASS)
+    around = np.add.outer([0, -1, 1], at)
+    density = pdf(law, levels.take(around.ravel(), mode="clip")).reshape(around.shape)
+    density[(around < 0) | (around == len(levels))] = 0
+    return levels[at[density[0] >= _SPIKE_RATIO * density[1:].max(axis=0)]]
+
+
+def _range(
+    law: Distribution, draws: Sequence[Array], atoms: Array, masses: Array
+) -> tuple[float, float]:
+    """A range that holds the mass of every group, less the outliers."""
+    ends = [_bulk(rest) for x in draws if len(rest := x[~np.isin(x, atoms)])]
+    low, high = np.clip([np.min(ends), np.max(ends)], *law.ends())
+    if low == high:
+        return low - 0.5, high + 0.5
+    reach = _ATOM_REACH * (high - low)
+    near = _within(atoms[masses >= _ATOM_MASS], (low - reach, high + reach))
+    return near.min(initial=low), near.max(initial=high)
+
+
+def _bulk(x: Array) -> Array:
+    low, high = np.quantile(x, [0.05, 0.95])
+    span = high - low or np.ptp(x)
+    near = x[(x >= low - 0.8 * span) & (x <= high + 0.8 * span)]
+    return np.quantile(near, [0.001, 0.999]) + np.array([-0.07, 0.07]) * span

@@ -1,0 +1,85 @@
+"""Laws that are cheap to draw, for the estimators that have no closed marginals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from .._core.reading import tabulate
+from .._core.schema import Schema
+from .._data.sample import Sample
+from .._distributions.base import Distribution
+from .._distributions.numerical import Integrated
+from .._meta.foreign import Foreign
+from .._meta.members import fit_member
+from .._parzen.estimator import ParzenDensity
+from .._typing import Array
+
+# A kernel estimate on this many draws is within about 2% of a smooth curve's height.
+_N_SMOOTHED = 2**16
+
+
+def drawable(law: Distribution, kinds: Sequence[str]) -> Distribution:
+    """The law or, if each of its values is a numerical integral, a smooth of its draws."""
+    if not _integrates(law):
+        return law
+    bounds = np.c_[law.support.low, law.support.high].tolist()
+    return _smooth(
+        law.sample(_N_SMOOTHED, np.random.default_rng(0)), None, kinds, bounds
+    )
+
+
+def _integrates(part: Any) -> bool:
+    if isinstance(part, Integrated) and part.n_features < part.base.n_features:
+        return True
+    if isinstance(part, Distribution):
+        part = [v for name, v in vars(part).items() if not name.startswith("_")]
+    return isinstance(part, list | tuple) and any(map(_integrates, part))
+
+
+def _smooth(
+    X: Array, weights: Array | None, kinds: Sequence[str], bounds: Any = None
+) -> Distribution:
+    """A kernel estimate, whose warnings would be about rows that the user never saw."""
+    schema, table = tabulate(
+        Schema.numeric(X.shape[1]), Sample.weigh(X, weights), "auto"
+    )
+    template = ParzenDensity(feature_kinds=list(kinds), bounds=bounds)
+    return fit_member(template, schema, table).law
+
+
+def foreign_law(
+    estimator: Any, rows: Array, schema: Schema, kinds: Sequence[str]
+) -> Distribution:
+    """The law of an estimator that is known by its scores, around some complete rows."""
+    law = Foreign(estimator, rows, schema)
+    if len(schema) == 1 or law._own_draws(1, 0) is not None:
+        return law
+    return _Scored(estimator, rows, schema, kinds)
+
+
+@dataclass(eq=False)
+class _Scored(Foreign):
+    """An estimator that cannot draw, such as a pipeline with a scaler.
+
+    Its draws and marginals come from importance sampling around the rows.
+    """
+
+    kinds: Sequence[str] = ()
+
+    @cached_property
+    def _stand_in(self) -> Distribution:
+        proposal = _smooth(self.rows, None, self.kinds)
+        X = proposal.sample(_N_SMOOTHED // 2, np.random.default_rng(0))
+        return _smooth(X, softmax(self.log_pdf(X) - proposal.log_pdf(X)), self.kinds)
+
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        """Draws of about this law."""
+        return self._stand_in.sample(n, rng)
+
+    def marginal(self, features: Array) -> Distribution:
+        """About the law of these features."""
+        return self._stand_in.on(features)
