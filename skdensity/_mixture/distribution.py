@@ -1,112 +1,23 @@
 """The fitted law of a table: an ensemble of mixtures, with its marginals and conditionals."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import softmax
 
 from .._data.support import Support
 from .._distributions.base import Distribution
 from .._distributions.conditionals import Batched, Conditionals
 from .._numerics.adaptive import integrate
 from .._numerics.caches import without_caches
-from .._numerics.logs import log_sum_exp
 from .._typing import Array
-from .columns import Axis, Columns
-from .member import Member, Terms, log_sum_runs
+from .columns import Axis
+from .ensemble import Ensemble
 from .sections import Sections
-from .students import draw_rows
 
-# A conditional leaves out the terms that weigh less than this, but for its member's heaviest.
-_LOG_NEGLIGIBLE = np.log(1e-8)
 # Lattices of up to this many values have a knot at every edge.
 _MAX_CELLS = 4096
-
-
-@dataclass(frozen=True, eq=False)
-class Ensemble:
-    """Members with weights that sum to 1. Rows have every column, and NaN where missing.
-
-    With a ``target``, the law of that column given the others is the members' own,
-    averaged with their weights rather than by Bayes' rule.
-    """
-
-    columns: Columns
-    weights: Array
-    members: Sequence[Member]
-    target: Array | None = None
-
-    def _member_scores(self, X: Array) -> Array:
-        slots, U = self.columns.split(X)
-        return np.array([m.log_pdf(slots, U, self.columns.steps) for m in self.members])
-
-    def _log_shares(self, X: Array) -> tuple[Array, Array]:
-        """Each member's log density at the rows, and its share of the ensemble's."""
-        scores = self._member_scores(X)
-        shares = scores + np.log(self.weights)[:, None]
-        if self.target is not None:
-            without = X.copy()
-            without[:, self.target] = np.nan
-            evidence = (
-                scores
-                if np.isnan(X[:, self.target]).all()
-                else self._member_scores(without)
-            )
-            shares += (
-                log_sum_exp(evidence + np.log(self.weights)[:, None], 0) - evidence
-            )
-        return scores, shares
-
-    def log_pdf(self, X: Array) -> Array:
-        """Log density of the cells that each row has."""
-        support = self.columns.support
-        outside = ((support.low > X) | (support.high < X)).any(axis=1)
-        return np.where(outside, -np.inf, log_sum_exp(self._log_shares(X)[1], 0))
-
-    def complete(self, X: Array, which: Array, rng: np.random.Generator) -> Array:
-        """The rows that ``which`` names, with their missing cells drawn given the others."""
-        slots, U = self.columns.split(X)
-        choices = draw_rows(softmax(self._log_shares(X)[1].T, axis=1), which, rng)
-        out = X[which]
-        for k in np.unique(choices):
-            draws = np.flatnonzero(choices == k)
-            rows, own = np.unique(which[draws], return_inverse=True)
-            drawn = self.members[k].draw(
-                slots[rows], U[rows], self.columns.steps, own, rng
-            )
-            out[draws] = np.where(
-                np.isnan(out[draws]), self.columns.join(*drawn), out[draws]
-            )
-        return out
-
-    def sections(self, X: Array, column: int) -> Sections:
-        """For each row, the law of a coordinate that it misses."""
-        columns, j = self.columns, column - self.columns.n_states
-        slots, U = columns.split(X)
-        scores, shares = self._log_shares(X)
-        shares -= log_sum_exp(shares.copy(), 0)
-        # The last member is the broad one, which keeps the tails however little it weighs.
-        floors = scores + _LOG_NEGLIGIBLE - shares
-        floors[-2:] = -np.inf
-        parts = []
-        for k, member in enumerate(self.members):
-            terms = member.terms(slots, U, columns.steps, j, floors[k])
-            log_weights = terms.log_weights + (shares[k] - scores[k])[terms.rows]
-            parts.append(terms._replace(log_weights=log_weights))
-        terms = Terms(*map(np.concatenate, zip(*parts, strict=True)))
-        owners = np.arange(len(parts)).repeat([len(part.rows) for part in parts])
-        order = terms.rows.argsort(kind="stable")
-        terms = Terms(*(values[order] for values in terms))
-        totals = log_sum_runs(terms.log_weights, terms.rows)[terms.rows]
-        return Sections(
-            columns.axes[j],
-            [member.warp[[j]] for member in self.members],
-            owners[order],
-            terms._replace(log_weights=terms.log_weights - totals),
-        )
 
 
 @dataclass(eq=False)

@@ -15,12 +15,13 @@ from .._distributions.base import Distribution
 from .._distributions.mixed import mix
 from .._distributions.mixture import Mixture
 from .._distributions.truncated import truncate
+from .assembly import assemble
 from .average import average_mixtures
 from .columns import Axis
 from .distribution import TableMixture
 from .lattice import find_lattice
 from .rows import prepare
-from .search import Settings, independent, search
+from .search import Settings, search
 
 # A discrete column is a state unless it has more levels than this, or the table has more
 # than so many such columns: among states only the components can carry dependence.
@@ -86,7 +87,7 @@ def fit_table(
         size = deck.rows.counts.sum()
         shapes = truncate(average_mixtures(table.column(0).distinct, size), signs)
         share = 0.5 / (size + 1)
-        broad = TableMixture.of(independent(columns, deck.rows))
+        broad = TableMixture.of(assemble(columns, deck.rows))
         law = Mixture(np.array([1 - share, share]), [shapes, broad])
     else:
         if target is not None:

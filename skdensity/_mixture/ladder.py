@@ -12,12 +12,13 @@ from .incomplete import draw_missing
 from .member import N_NODES, cell_levels
 from .moments import Moments
 from .rows import Rows
+from .runs import places_in_runs
 from .shrinkage import shrink
-from .students import DEGREES, Students
+from .students import DEGREES, Students, indicators, normalise
 from .warps import Warp
 
 #: Steps of EM for each size. More gain little: the ensemble makes up for them.
-ITERATIONS = 10
+ITERATIONS = 8
 # Steps for a single component, with complete rows and without.
 _FIRST_ITERATIONS, _FILLING_ITERATIONS = 3, 12
 # Missing cells are drawn afresh every so many steps.
@@ -28,7 +29,6 @@ _SPLIT_ITERATIONS = 3
 _JITTER, _RATE_ROWS, _SHIFT_ROWS = 1.0, 1.0, 3.0
 # Warped values are cut off here, so that an outlier leaves single precision its digits.
 _FENCE = 30.0
-_MAX_DENSE_SLOTS = 256
 
 
 class Ladder:
@@ -68,8 +68,8 @@ class Ladder:
         if self.missing.any():
             self.Z[self.missing] = rng.standard_normal(self.missing.sum())
 
-        self.indicators = _indicators(rows.slots, starts[-1])
-        self.frequencies = self._normalise(self.indicators @ self.counts + 0.5)
+        self.indicators = indicators(rows.slots, starts[-1])
+        self.frequencies = normalise(self.indicators @ self.counts + 0.5, starts)
         self.shifts: Array | None = None
         if shifting is not None and len(shifting):
             self.effects = _Effects(rows.slots, starts, shifting, self.frequencies)
@@ -79,10 +79,6 @@ class Ladder:
             np.zeros(len(rows), np.intp) if classes is None else rows.slots[:, classes]
         )
         self._assign(np.unique(owners, return_inverse=True)[1])
-
-    def _normalise(self, rates: Array) -> Array:
-        totals = np.add.reduceat(rates, self.starts[:-1], axis=-1)
-        return rates / totals.repeat(np.diff(self.starts), axis=-1)
 
     def _offsets(self) -> Array | float:
         return (
@@ -106,8 +102,7 @@ class Ladder:
         self.rates = np.empty((len(log_priors), 0))
         if self.starts[-1]:
             seen = self.shares.responsibilities @ self.indicators.T
-            self.rates = self._normalise(seen + _RATE_ROWS * self.frequencies)
-            # The weights ride on a column's rates, but a missing state has none.
+            self.rates = normalise(seen + _RATE_ROWS * self.frequencies, self.starts)
             log_priors = np.log(self.rates).astype(
                 np.float32
             ) @ self.indicators + log_priors.astype(np.float32)
@@ -127,10 +122,9 @@ class Ladder:
         self.Z[rows] += drawn.clip(-_FENCE, _FENCE) - before.clip(-_FENCE, _FENCE)
         self._load()
 
-    def fit(self) -> Students:
+    def fit(self, n_steps: int) -> Students:
         """Run EM from the present shares."""
         incomplete, first = self.missing.any(), len(self.shares.pulls) == 1
-        n_steps = ITERATIONS
         if first:
             n_steps = _FILLING_ITERATIONS if incomplete else _FIRST_ITERATIONS
         for step in range(n_steps):
@@ -162,7 +156,7 @@ class Ladder:
         quotas = np.diff(np.floor(np.r_[0, sizes.cumsum()] * (k / n) + rng.random()))
         quotas = np.minimum(quotas.clip(1), sizes).astype(np.intp)
         parents = np.arange(len(sizes)).repeat(quotas)
-        rank = np.arange(len(parents)) - (quotas.cumsum() - quotas)[parents]
+        rank = places_in_runs(quotas)
         seeds = np.lexsort([rng.random(n), owners])[
             (sizes.cumsum() - sizes)[parents] + rank
         ]
@@ -187,27 +181,23 @@ class Ladder:
             centers = members @ points.T / (members.sum(axis=1)[:, None] + 1e-9)
         self._assign(np.unique(children, return_inverse=True)[1])
 
-    def climb(self, top: int) -> Iterator[Students]:
-        """Yield mixtures of doubling size, up to about ``top`` components."""
+    def sizes(self, top: int) -> list[int]:
+        """The present size, and then those that double up to ``top``."""
         k = len(self.shares.pulls)
-        yield self.fit()
-        while (k := 2 * k) <= top:
+        halves = [top >> j for j in range(int(top).bit_length())]
+        return [k, *(size for size in halves[::-1] if size >= 1.5 * k)]
+
+    def climb(self, top: int, bottom: int = 1) -> Iterator[Students]:
+        """Yield mixtures of those sizes. The ones under ``bottom`` only serve as starts."""
+        later = self.sizes(top)[1:]
+        yield self.fit(ITERATIONS)
+        for k in later:
             self.split(k)
-            yield self.fit()
+            yield self.fit(ITERATIONS if k >= bottom else _FIRST_ITERATIONS)
 
 
 def _round(values: Array) -> Array:
     return np.rint(values * 2**22) / 2**22
-
-
-def _indicators(slots: Array, n_slots: int) -> Array:
-    """Which rows have each state, of shape (L, n); sparse if there are many states."""
-    rows, columns = (slots >= 0).nonzero()
-    ones = np.ones(len(rows), np.float32)
-    matrix = sparse.csr_array(
-        (ones, (slots[rows, columns], rows)), (n_slots, len(slots))
-    )
-    return matrix.toarray() if n_slots <= _MAX_DENSE_SLOTS else matrix
 
 
 class _Effects:

@@ -1,5 +1,6 @@
 """One member of the ensemble: a finite mixture behind a warp."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -9,7 +10,8 @@ import numpy as np
 from .._numerics.chunks import chunks
 from .._numerics.logs import log_sum_exp
 from .._typing import Array
-from .students import DEGREES, Students, draw_rows, log_student
+from .runs import distinct_rows, draw_in_runs, log_sum_runs, places_in_runs
+from .students import DEGREES, Students, log_student
 from .warps import Warp
 
 #: Quadrature nodes in the cell of a row that has values on lattices.
@@ -31,13 +33,32 @@ def cell_levels(n_nodes: int, d: int) -> Array:
     return 0.5 + np.r_[design.T, -design.T] / n_nodes
 
 
-class Nodes(NamedTuple):
-    """Weighted points at which rows are evaluated; ``rows`` names each one's, in order."""
+class Query:
+    """Rows to evaluate: slots (m, s), and coordinates (m, d) on lattices of these steps.
 
-    rows: Array
-    slots: Array
-    Z: Array
-    log_weights: Array
+    Members that share a warp share its work, and so do rows that differ only in states.
+    """
+
+    def __init__(self, slots: Array, U: Array, steps: Array, n_nodes: int = N_NODES):
+        self.slots = slots
+        first, self.points = distinct_rows(U)
+        self._U, self._missing = U[first], np.isnan(U[first])
+        self._steps = steps * ~self._missing.all(axis=0)
+        self.n_nodes = n_nodes if self._steps.any() else 1
+        self.n_observed = (~self._missing).sum(axis=1)
+        self._last: tuple[Warp, Array, Array] | None = None
+
+    def __len__(self) -> int:
+        return len(self.slots)
+
+    def nodes(self, warp: Warp) -> tuple[Array, Array]:
+        """The warped nodes (n_nodes, p, d) of the distinct points, and their log weights."""
+        if self._last is None or self._last[0] is not warp:
+            levels = cell_levels(max(self.n_nodes, 2), len(self._steps))
+            Z, log_weights = warp.nodes(self._U, self._steps, levels)
+            log_weights = np.where(self._missing[:, None], 0, log_weights).sum(axis=2)
+            self._last = warp, Z.swapaxes(0, 1), log_weights.T - np.log(self.n_nodes)
+        return self._last[1:]
 
 
 class Terms(NamedTuple):
@@ -52,141 +73,120 @@ class Terms(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """The law of the states and coordinates, when the warped ones follow ``mixture``.
-
-    Methods take the rows' slots (m, s), their coordinates (m, d) with NaN where they are
-    missing, and the coordinates' lattice steps.
-    """
+    """The law of the states and coordinates, when the warped ones follow ``mixture``."""
 
     warp: Warp
     mixture: Students
 
-    def _nodes(self, slots: Array, U: Array, steps: Array, n_nodes: int) -> Nodes:
-        """Spread rows over their cells, and over the shifting states that they miss."""
-        missing, d = np.isnan(U), U.shape[1]
-        steps = steps * ~missing.all(axis=0)
-        Z, log_weights = self.warp.nodes(U, steps, cell_levels(n_nodes, d))
-        size = Z.shape[1]
-        log_weights = np.where(missing[:, None], 0, log_weights).sum(axis=2).ravel()
-        rows, Z = np.arange(len(U)).repeat(size), Z.reshape(len(U) * size, d)
-        slots, starts = slots[rows], self.mixture.starts
-        for j in self.mixture.shifting:
-            if (unknown := slots[:, j] < 0).any():
-                repeats = np.where(unknown, starts[j + 1] - starts[j], 1)
-                own = np.arange(len(rows)).repeat(repeats)
-                rows, slots, Z, log_weights = (
-                    rows[own],
-                    slots[own],
-                    Z[own],
-                    log_weights[own],
-                )
-                states = (
-                    starts[j] + np.arange(len(own)) - (repeats.cumsum() - repeats)[own]
-                )
-                slots[:, j] = np.where(unknown[own], states, slots[:, j])
-        return Nodes(
-            rows, slots, Z - self.mixture.shift(slots), log_weights - np.log(size)
+    def _batches(self, query: Query) -> Iterator[tuple[Array, Array]]:
+        """Yield row numbers and slots, for every value of the shifting states a row misses."""
+        mixture, sizes = self.mixture, np.diff(self.mixture.starts)
+        shifting = mixture.shifting
+        repeats = np.where(query.slots[:, shifting] < 0, sizes[shifting], 1)
+        size = repeats.prod(axis=1).mean() * query.n_nodes
+        size *= len(mixture) + mixture.means.shape[1]
+        for part in chunks(len(query), int(size), _BATCH):
+            rows, slots = np.arange(part.start, part.stop), query.slots[part]
+            for j, own in zip(shifting, repeats.T, strict=True):
+                if (counts := own[rows]).max() > 1:
+                    rows, slots = rows.repeat(counts), slots.repeat(counts, axis=0)
+                    states = mixture.starts[j] + places_in_runs(counts)
+                    slots[:, j] = np.where(slots[:, j] < 0, states, slots[:, j])
+            yield rows, slots
+
+    def _nodes(
+        self, query: Query, rows: Array, slots: Array
+    ) -> tuple[Array, Array, Array]:
+        """Unshifted nodes, their log weights and their numbers of cells, node by node."""
+        (Z, log_weights), points = query.nodes(self.warp), query.points[rows]
+        Z = Z[:, points] - self.mixture.shift(slots)
+        return (
+            Z.reshape(len(Z) * len(rows), -1),
+            log_weights[:, points].ravel(),
+            np.tile(query.n_observed[points], len(Z)),
         )
 
-    def _batches(self, slots: Array, steps: Array) -> list[slice]:
-        mixture = self.mixture
-        unknown = [j for j in mixture.shifting if (slots[:, j] < 0).any()]
-        size = np.diff(mixture.starts)[unknown].prod() * (N_NODES if steps.any() else 1)
-        return [*chunks(len(slots), int(size) * (len(mixture) + len(steps)), _BATCH)]
+    def _log_kernels(self, query: Query, rows: Array, slots: Array) -> Array:
+        """The weighted log density of each component at each node: (k, n_nodes, m)."""
+        Z, log_weights, n_observed = self._nodes(query, rows, slots)
+        terms = log_student(*self.mixture.distances(Z), n_observed)
+        terms += log_weights
+        return terms.reshape(len(terms), -1, len(rows))
 
-    def _log_terms(self, nodes: Nodes, distances: Array, log_dets: Array) -> Array:
-        """Log of each component's share (k, n_nodes) of the density of the rows."""
-        terms = log_student(distances, log_dets, (~np.isnan(nodes.Z)).sum(axis=1))
-        terms += self.mixture.log_priors(nodes.slots)
-        terms += nodes.log_weights
-        return terms
-
-    def log_pdf(
-        self, slots: Array, U: Array, steps: Array, n_nodes: int = N_NODES
-    ) -> Array:
+    def log_pdf(self, query: Query) -> Array:
         """Log density of the cells that each row has."""
-        if np.isnan(U).all():
-            priors = self.mixture.log_priors(slots)
-            return np.broadcast_to(log_sum_exp(priors, 0), len(U))
-        out = np.empty(len(U))
-        for rows in self._batches(slots, steps):
-            nodes = self._nodes(slots[rows], U[rows], steps, n_nodes)
-            terms = self._log_terms(nodes, *self.mixture.distances(nodes.Z))
-            out[rows] = log_sum_runs(log_sum_exp(terms, 0), nodes.rows)
+        mixture, out = self.mixture, np.empty(len(query))
+        if not query.n_observed.any():
+            for part in chunks(len(query), len(mixture), _BATCH):
+                out[part] = log_sum_exp(mixture.log_priors(query.slots[part]), 0)
+            return out
+        for rows, slots in self._batches(query):
+            first, own = distinct_rows(
+                np.c_[query.points[rows], slots[:, mixture.shifting]] * 1.0
+            )
+            terms = self._log_kernels(query, rows[first], slots[first])
+            terms = log_sum_exp(terms, 1) if query.n_nodes > 1 else terms[:, 0]
+            if len(first) < len(own):
+                terms = terms[:, own]
+            terms += mixture.log_priors(slots)
+            out[rows[0] : rows[-1] + 1] = log_sum_runs(
+                log_sum_exp(terms, 0), rows - rows[0]
+            )
         return out
 
-    def terms(
-        self, slots: Array, U: Array, steps: Array, j: int, floors: Array
-    ) -> Terms:
+    def terms(self, query: Query, j: int, floors: Array) -> Terms:
         """The laws of the missing coordinate j, weighted by the density of each row.
 
         Those whose log weight is under the row's ``floors`` are left out.
         """
-        parts = []
-        for rows in self._batches(slots, steps):
-            nodes = self._nodes(slots[rows], U[rows], steps, N_NODES)
-            distances, log_dets = self.mixture.distances(nodes.Z)
-            terms = self._log_terms(nodes, distances.copy(), log_dets)
-            own, k = (terms >= floors[rows][nodes.rows]).T.nonzero()
+        mixture, parts = self.mixture, []
+        for rows, slots in self._batches(query):
+            Z, log_weights, n_observed = self._nodes(query, rows, slots)
+            distances, log_dets = mixture.distances(Z)
+            terms = log_student(distances.copy(), log_dets, n_observed) + log_weights
+            stacked = terms.reshape(len(terms), -1, len(rows))
+            stacked += mixture.log_priors(slots)[:, None]
+            k, node = (stacked >= floors[rows]).reshape(terms.shape).nonzero()
             # The distance is quadratic in the coordinate, so two values of it tell all.
-            Z = np.tile(nodes.Z, (2, 1, 1))
-            Z[..., j] = [[-1], [1]]
-            sides, joint_dets = self.mixture.distances(Z.reshape(-1, Z.shape[2]))
-            log_ratios = (
-                np.broadcast_to(joint_dets, sides.shape)[k, own] - log_dets[k, own]
-            )
-            variances = np.exp(log_ratios)
-            locations = variances * (sides[k, own] - sides[k, own + len(nodes.Z)]) / 4
-            degrees = DEGREES + (~np.isnan(nodes.Z)).sum(axis=1)[own]
+            needed, at = np.unique(node, return_inverse=True)
+            sides = np.tile(Z[needed], (2, 1))
+            sides[:, j] = np.repeat([-1, 1], len(needed))
+            sides, joint_dets = mixture.distances(sides)
+            joint_dets = np.broadcast_to(joint_dets, sides.shape)
+            variances = np.exp(joint_dets[k, at] - log_dets[k, node])
+            locations = variances * (sides[k, at] - sides[k, at + len(needed)]) / 4
+            degrees, own = DEGREES + n_observed[node], node % len(rows)
             parts.append(
                 Terms(
-                    rows.start + nodes.rows[own],
-                    terms[k, own],
-                    locations + self.mixture.shift(nodes.slots)[own, j],
-                    np.sqrt(variances * (DEGREES + distances[k, own]) / degrees),
+                    rows[own],
+                    terms[k, node],
+                    locations + mixture.shift(slots)[own, j],
+                    np.sqrt(variances * (DEGREES + distances[k, node]) / degrees),
                     degrees,
                 )
             )
         return Terms(*map(np.concatenate, zip(*parts, strict=True)))
 
     def draw(
-        self,
-        slots: Array,
-        U: Array,
-        steps: Array,
-        which: Array,
-        rng: np.random.Generator,
+        self, query: Query, which: Array, rng: np.random.Generator
     ) -> tuple[Array, Array]:
         """Slots and coordinates drawn given the rows that ``which`` names, in its order."""
-        drawn_slots, Z = slots[which], U[which]
-        for rows in self._batches(slots, steps):
-            draws = np.flatnonzero((rows.start <= which) & (which < rows.stop))
-            nodes = self._nodes(slots[rows], U[rows], steps, N_NODES)
-            terms = self._log_terms(nodes, *self.mixture.distances(nodes.Z))
-            # One table with a line for each row: its nodes, each with every component.
-            first = nodes.rows.searchsorted(np.arange(rows.stop - rows.start))
-            place = np.arange(len(nodes.rows)) - first[nodes.rows]
-            table = np.full((len(first), place.max() + 1, len(terms)), -np.inf)
-            table[nodes.rows, place] = terms.T
-            table = table.reshape(len(first), -1)
-            own = which[draws] - rows.start
-            picks = draw_rows(
-                np.exp(table - table.max(axis=1, keepdims=True)), own, rng
+        mixture, drawn = self.mixture, query.slots[which]
+        Z = np.empty((len(which), mixture.means.shape[1]))
+        for rows, slots in self._batches(query):
+            draws = np.flatnonzero((rows[0] <= which) & (which <= rows[-1]))
+            terms = (
+                self._log_kernels(query, rows, slots)
+                + mixture.log_priors(slots)[:, None]
             )
-            picks, pairs = np.unique(
-                first[own] * len(terms) + picks, return_inverse=True
+            flat, size = terms.T.ravel(), terms[..., 0].size
+            picks = draw_in_runs(
+                flat, (rows - rows[0]).repeat(size), which[draws] - rows[0], rng
             )
-            node, components = np.divmod(picks, len(terms))
-            Z[draws], drawn_slots[draws] = self.mixture.draw(
-                nodes.Z[node], nodes.slots[node], components, pairs, rng
+            picks, pairs = np.unique(picks, return_inverse=True)
+            own, node, components = np.unravel_index(picks, terms.T.shape)
+            nodes = self._nodes(query, rows, slots)[0][node * len(rows) + own]
+            Z[draws], drawn[draws] = mixture.draw(
+                nodes, slots[own], components, pairs, rng
             )
-        return drawn_slots, self.warp.inverse(Z)
-
-
-def log_sum_runs(terms: Array, runs: Array) -> Array:
-    """Log of the sum of the exponentials, within each run of equal labels 0, 1, ..."""
-    starts = np.flatnonzero(np.diff(runs, prepend=-1))
-    if len(starts) == len(runs):
-        return terms
-    top = np.maximum.reduceat(terms, starts)
-    return top + np.log(np.add.reduceat(np.exp(terms - top[runs]), starts))
+        return drawn, self.warp.inverse(Z)

@@ -12,7 +12,8 @@ from .._numerics.chunks import chunks
 from .._typing import Array
 from .columns import Axis
 from .member import Terms
-from .students import draw_rows, log_student_constant
+from .runs import draw_in_runs
+from .students import log_student_constant
 from .warps import Warp
 
 _MAX_STEPS, _TOLERANCE = 200, 1e-10
@@ -216,11 +217,7 @@ class Sections(Conditionals):
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """N draws from each law."""
         terms, rows = self.terms, np.arange(len(self)).repeat(n)
-        table = np.zeros((len(self), np.diff(self._starts).max()))
-        table[terms.rows, np.arange(len(terms.rows)) - self._starts[terms.rows]] = (
-            self._weights
-        )
-        k = self._starts[rows] + draw_rows(table, rows, rng)
+        k = draw_in_runs(terms.log_weights, terms.rows, rows, rng)
         z = terms.locations[k] + terms.scales[k] * rng.standard_t(terms.degrees[k])
         return self.axis.snap(self._unwarp(z, k)).reshape(len(self), n)
 

@@ -11,14 +11,17 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 from scipy.special import gammaln
 
 from .._numerics.caches import without_caches
 from .._typing import Array
 from .incomplete import draw_missing, observed_distances
+from .runs import draw_columns
 
 #: Degrees of freedom of every component. Tuned on real tables, where 8 to 40 do alike.
 DEGREES = 16
+_MAX_DENSE_SLOTS = 256
 
 
 def log_student_constant(d: Array | int, degrees: float = DEGREES) -> Array:
@@ -112,11 +115,7 @@ class Students:
 
     @cached_property
     def _log_rates(self) -> Array:
-        """Shape (k, L + 1): the last column, for a missing state, is 0."""
-        rates = self.rates.astype(float)
-        totals = np.add.reduceat(rates, self.starts[:-1], axis=1)
-        log_rates = np.log(rates / totals.repeat(np.diff(self.starts), axis=1))
-        return np.c_[log_rates, np.zeros(len(self))]
+        return np.log(normalise(self.rates.astype(float), self.starts))
 
     @cached_property
     def shifting(self) -> Array:
@@ -137,9 +136,9 @@ class Students:
     def log_priors(self, slots: Array) -> Array:
         """Log of each component's weight times its probability of the states, (k, m)."""
         out = np.log(self.weights)[:, None]
-        for own in slots.T[(slots >= 0).any(axis=0)]:
-            out = out + self._log_rates.take(own, axis=1)
-        return out
+        if not (slots >= 0).any():
+            return out
+        return out + self._log_rates @ indicators(slots, self.starts[-1])
 
     def distances(self, Z: Array) -> tuple[Array, Array]:
         """Squared distances of unshifted rows on their observed cells, and log volumes."""
@@ -161,8 +160,8 @@ class Students:
         for j, own in enumerate(slots.T):
             if len(rows := np.flatnonzero(own < 0)):
                 start, stop = self.starts[j : j + 2]
-                own[rows] = start + draw_rows(
-                    self.rates[:, start:stop], components[rows], rng
+                own[rows] = start + draw_columns(
+                    self._log_rates[:, start:stop], components[rows], rng
                 )
         return Z + self.shift(slots), slots
 
@@ -178,9 +177,20 @@ def log_student(distances: Array, log_dets: Array, d: Array) -> Array:
     return out
 
 
-def draw_rows(weights: Array, rows: Array, rng: np.random.Generator) -> Array:
-    """For each of ``rows``, a column drawn in proportion to that row of ``weights``."""
-    cumulative = weights.cumsum(axis=1, dtype=float)
-    cumulative = cumulative / cumulative[:, -1:] + np.arange(len(weights))[:, None]
-    flat = cumulative.ravel().searchsorted(rows + rng.random(len(rows)), "right")
-    return np.minimum(flat - rows * weights.shape[1], weights.shape[1] - 1)
+def indicators(slots: Array, n_slots: int) -> Array:
+    """Which rows have each state, of shape (L, n); sparse if there are many states."""
+    rows, columns = (slots >= 0).nonzero()
+    if n_slots > _MAX_DENSE_SLOTS:
+        ones = np.ones(len(rows), np.float32)
+        return sparse.csr_array(
+            (ones, (slots[rows, columns], rows)), (n_slots, len(slots))
+        )
+    out = np.zeros((n_slots, len(slots)), np.float32)
+    out[slots[rows, columns], rows] = 1
+    return out
+
+
+def normalise(rates: Array, starts: Array) -> Array:
+    """Rates (..., L) scaled to sum to 1 over the states of each column."""
+    totals = np.add.reduceat(rates, starts[:-1], axis=-1)
+    return rates / totals.repeat(np.diff(starts), axis=-1)

@@ -1,0 +1,117 @@
+"""One recipe tried on one fold: mixtures of growing size, scored on held-out rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .._typing import Array
+from .ladder import Ladder
+from .margins import Margin, read_margin
+from .member import Member, Query
+from .rows import Rows
+from .students import Students
+from .warps import Warp
+
+# Tuned on real tables: a trial ends after this many sizes in a row that would not earn
+# this share beside the smaller ones.
+_PATIENCE, _EARNED_SHARE = 2, 0.15
+# Quadrature nodes for held-out rows on lattices.
+_RACE_NODES = 4
+
+
+class Recipe(NamedTuple):
+    """How the columns are warped, and the columns of states that shift them."""
+
+    warp: Callable[[Margin], Array]
+    shifting: tuple[int, ...] = ()
+
+
+@dataclass(eq=False)
+class Fold:
+    """Training rows and held-out ones; ``everything`` stands in for an empty column."""
+
+    train: Rows
+    test: Rows
+    everything: Rows
+
+    @cached_property
+    def margins(self) -> list[Margin]:
+        """The margin of each coordinate."""
+        margins = []
+        for j, step in enumerate(self.train.resolution):
+            enough = np.count_nonzero(~np.isnan(self.train.U[:, j])) > 1
+            rows = self.train if enough else self.everything
+            seen = ~np.isnan(rows.U[:, j])
+            margins.append(read_margin(rows.U[seen, j], rows.counts[seen], step))
+        return margins
+
+    def warp(self, kind: Callable[[Margin], Array]) -> Warp:
+        """A warp of that kind, fitted on the training rows."""
+        return Warp([kind(margin) for margin in self.margins])
+
+
+@dataclass(eq=False)
+class Trial:
+    """Mixtures behind one warp, the sizes asked of them, and their held-out scores."""
+
+    warp: Warp
+    sizes: list[int]
+    mixtures: list[Students] = field(default_factory=list)
+    scores: list[Array] = field(default_factory=list)
+
+    def level(self, wanted: int) -> int:
+        """The largest mixture stands in for those beyond it."""
+        return min(wanted, len(self.mixtures) - 1)
+
+
+def run_trial(
+    fold: Fold,
+    starts: Array,
+    recipe: Recipe,
+    span: tuple[int, int],
+    target: Array | None,
+    seed: int,
+) -> Trial:
+    """Fit larger mixtures for as long as held-out rows have a use for them.
+
+    ``span`` is the least size that matters, and the greatest allowed.
+    """
+    k, test, warp = len(starts) - 1, fold.test, fold.warp(recipe.warp)
+    query, others, classes = (
+        Query(test.slots, test.U, test.resolution, _RACE_NODES),
+        None,
+        None,
+    )
+    if target is not None:
+        slots, U = test.slots.copy(), test.U.copy()
+        slots[:, target[target < k]], U[:, target[target >= k] - k] = -1, np.nan
+        others = Query(slots, U, test.resolution, _RACE_NODES)
+        classes = target[0] if target[0] < k and not recipe.shifting else None
+    rng = np.random.default_rng(seed)
+    ladder = Ladder(fold.train, starts, warp, rng, np.array(recipe.shifting), classes)
+    trial, misses, pooled = Trial(warp, ladder.sizes(span[1])), 0, None
+    for size, mixture in zip(trial.sizes, ladder.climb(span[1], span[0]), strict=True):
+        member = Member(warp, mixture)
+        scores = member.log_pdf(query) - (
+            0 if others is None else member.log_pdf(others)
+        )
+        trial.mixtures.append(mixture)
+        trial.scores.append(scores)
+        if pooled is None or size < span[0]:
+            pooled = scores
+        elif _earns_share(scores, pooled, test.counts):
+            misses, pooled = 0, np.logaddexp(pooled, scores) - np.log(2)
+        elif (misses := misses + 1) == _PATIENCE:
+            break
+    return trial
+
+
+def _earns_share(scores: Array, pooled: Array, counts: Array) -> bool:
+    """Whether the likelihood of the blend still rises with the share of ``scores``."""
+    blend = np.logaddexp(
+        pooled + np.log1p(-_EARNED_SHARE), scores + np.log(_EARNED_SHARE)
+    )
+    return bool(np.average(np.exp(scores - blend), weights=counts) > 1)
