@@ -10,11 +10,11 @@ from .._numerics.rows import group_rows, row_keys
 from .._typing import Array
 from . import defaults
 from .grid import even_nodes, grid_points, read_table
-from .importance_sampling import fit_normal, systematic
-from .input_map import Box
+from .input_map import InputMap
 from .input_map_fit import snap
 from .likelihoods import Bernoulli
 from .network import Network
+from .rows import systematic_resample, weighted_normal
 
 # Rows merge on a lattice of step 2**-bits, by number of features (3 stands for more).
 _BITS = {1: 8, 2: 5, 3: 10}
@@ -22,7 +22,7 @@ _LEAST_CHANCE = 1e-15
 
 
 def tally(U: Array, labels: Array, counts: Array) -> tuple[Array, Array]:
-    """Distinct points (n, d) of the box, and the rows of each class there (classes, n)."""
+    """Distinct points (n, d) of the cube, and the rows of each class there (classes, n)."""
     U = snap(U, _BITS[min(U.shape[1], 3)])
     keys, rows, _ = group_rows(U, None)
     table = np.zeros((labels.max() + 1, len(rows)))
@@ -43,7 +43,9 @@ def one_against_rest(
     if table.shape[1] > max_rows:
         for side in sides:
             if np.count_nonzero(side) > quota:
-                side[:] = np.bincount(systematic(side, quota), minlength=len(side))
+                side[:] = np.bincount(
+                    systematic_resample(side, quota), minlength=len(side)
+                )
     lost = np.log(before / sides.sum(axis=1))
     used = np.flatnonzero(sides.any(axis=0))
     successes, failures = sides[:, used].astype(np.float32)
@@ -55,7 +57,7 @@ def one_against_rest(
 def discriminant_directions(U: Array, likelihood: Bernoulli) -> Array:
     """Fisher's direction, then the principal axes: where the first layer starts."""
     trials = likelihood.trials.astype(float)
-    mean, covariance = fit_normal(U, trials, 1e-2)
+    mean, covariance = weighted_normal(U, trials, 1e-2)
     fisher = np.linalg.solve(covariance, likelihood.successes @ (U - mean)) + 1e-9
     return np.vstack([fisher, np.linalg.eigh(covariance)[1].T[::-1]])
 
@@ -69,7 +71,7 @@ class DrawnChance:
     shift: float
 
     def __call__(self, U: Array) -> Array:
-        """The probability at each point of the box."""
+        """The probability at each point of the cube."""
         chance = np.empty(len(U))
         # Double precision, so that a row's result does not depend on the other rows.
         for rows, log_odds in self.network.blocks(self.states.astype(float), U):
@@ -81,15 +83,17 @@ class DrawnChance:
 class TabulatedChance:
     """The same for one or two features, from its log odds on a grid."""
 
-    box: Box
+    input_map: InputMap
     log_odds: Array
 
     @classmethod
-    def of(cls, chance: DrawnChance, box: Box) -> Self:
+    def of(cls, chance: DrawnChance, input_map: InputMap) -> Self:
         """Evaluate the draws once and for all."""
-        nodes = even_nodes(box, defaults.FINE_NODES[len(box.axes)])
-        return cls(box, logit(chance(grid_points(nodes))).reshape(*map(len, nodes)))
+        nodes = even_nodes(input_map, defaults.FINE_NODES[len(input_map.axes)])
+        return cls(
+            input_map, logit(chance(grid_points(nodes))).reshape(*map(len, nodes))
+        )
 
     def __call__(self, U: Array) -> Array:
-        """The probability at each point of the box."""
-        return expit(read_table(self.log_odds, self.box, U))
+        """The probability at each point of the cube."""
+        return expit(read_table(self.log_odds, self.input_map, U))

@@ -12,13 +12,9 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from .._core.reading import check_values, read_queries, read_rows
-from .._core.validation import (
-    atomic,
-    check_rng,
-    check_weights,
-)
-from .._data.sample import Sample
+from .._core.reading import check_values, read_queries, read_table, settle
+from .._core.validation import atomic, check_rng, warn
+from .._data.table import Table
 from .._typing import Array
 from . import defaults
 from .classification import (
@@ -28,16 +24,10 @@ from .classification import (
     one_against_rest,
     tally,
 )
-from .input_map_fit import fit_box
-from .parameters import (
-    DeepGPMixin,
-    diagnose,
-    probes,
-    sampling_trouble,
-    thin,
-    unused_rows,
-    warn_untrusted,
-)
+from .design import Design
+from .diagnostics import diagnose, probes
+from .input_map_fit import fit_input_map
+from .parameters import DeepGPMixin, sampling_trouble, thin, untrusted, unused_rows
 from .posterior import Posterior
 
 
@@ -61,9 +51,14 @@ class DeepGPClassifier(DeepGPMixin, ClassifierMixin, BaseEstimator):
         Bound on the partial derivatives of every layer after the first.
     bounds : pair, or one pair per feature, default=None
         Known limits of the features. A query beyond one is treated as lying on it.
-    max_rows : int, default=4096
-        Most distinct rows used, once nearby ones are merged; at least 256. Past it, a
-        class and the rest are each thinned to half as many, with a warning.
+    feature_kinds : str or dict, default="auto"
+        As in :class:`DeepGPDensity`. Each common label of a categorical column becomes an
+        input of 0 or 1, and so does each atom, beside its column's value. A label that is
+        rare or was never seen sets none.
+    max_rows : int, default=None
+        Most distinct rows used, once nearby ones are merged; at least 256, and 4096 for
+        None. Past it, a class and the rest are each thinned to half as many, with a
+        warning.
     n_warmup, n_draws : int, default=None
         Iterations of each chain that tune the sampler, and that follow.
     n_chains : int, default=None
@@ -86,10 +81,17 @@ class DeepGPClassifier(DeepGPMixin, ClassifierMixin, BaseEstimator):
         With several classes, those of the class whose chains agree least.
     hidden_layers_ : tuple of int
         Width of each hidden layer.
+    feature_kinds_ : list of str
+        The kind of each feature.
     n_features_in_ : int
         Number of features.
     feature_names_in_ : ndarray of shape (n_features,)
         Column names, if there are any.
+
+    References
+    ----------
+    Bachoc and Lagnoux, "Posterior contraction rates for constrained deep Gaussian
+    processes in density estimation and classification".
 
     Examples
     --------
@@ -109,7 +111,7 @@ class DeepGPClassifier(DeepGPMixin, ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The training rows.
+            The training rows: numbers, times or labels.
         y : array-like of shape (n_samples,)
             Their labels.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -120,13 +122,17 @@ class DeepGPClassifier(DeepGPMixin, ClassifierMixin, BaseEstimator):
         self
             The fitted estimator.
         """
-        sample, labels = self._check_data(X, y, sample_weight)
+        columns, labels = self._check_data(X, y, sample_weight)
+        self._design = Design.of(columns)
+        sample = columns.sample.with_values(self._design(columns.sample.X))
         d, run = sample.n_features, defaults.CLASSIFIER_RUN
         architecture = self._check_architecture(d, defaults.classifier_widths(d))
-        max_rows, rng = self._check_max_rows(), check_rng(self.random_state)
-        self._box = fit_box(sample, self._schema.support(self.bounds))
+        max_rows = self._check_max_rows() or defaults.CLASSIFIER_ROWS
+        rng = check_rng(self.random_state)
+        self._input_map = fit_input_map(sample, self._design.support(columns.support))
         network = architecture.build(d, defaults.LOG_ODDS)
-        points, table = tally(self._box.forward(sample.X)[0], labels, sample.weights)
+        U = self._input_map.forward(sample.X)[0]
+        points, table = tally(U, labels, sample.weights)
 
         self._chances: list[DrawnChance | TabulatedChance] = []
         reports: list[dict[str, Any]] = []
@@ -138,27 +144,31 @@ class DeepGPClassifier(DeepGPMixin, ClassifierMixin, BaseEstimator):
             chains = self._sample_posterior(posterior, directions, run, rng)
             chance = DrawnChance(network, thin(chains, defaults.KEPT_DRAWS[2]), shift)
             self._chances.append(
-                TabulatedChance.of(chance, self._box) if d <= 2 else chance
+                TabulatedChance.of(chance, self._input_map) if d <= 2 else chance
             )
             states, at = np.concatenate(chains.draws), probes(U, likelihood.trials)
-            log_odds = np.hstack([f[:, 0] for _, f in network.blocks(states, at)])
+            log_odds = network.outputs(states, at)
             reports.append(diagnose(chains, log_odds) | {"n_rows": likelihood.size})
 
         self.hidden_layers_ = architecture.widths
         self.diagnostics_ = max(reports, key=lambda report: report["r_hat_median"])
         fewest = min(report["n_rows"] for report in reports)
-        warn_untrusted(
-            sampling_trouble(self.diagnostics_), unused_rows(fewest, table.sum())
-        )
+        unused = unused_rows(fewest, table.sum())
+        for warning in untrusted(sampling_trouble(self.diagnostics_), unused):
+            warn(warning)
         return self
 
-    def _check_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Sample, Array]:
+    def _check_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Table, Array]:
         """Set ``classes_``; return the rows of positive weight and their class numbers."""
         y = validate_data(self, y=y)
-        X = read_rows(self, X, "continuous")[1]
-        check_consistent_length(X, y)
+        schema, table = read_table(self, X, sample_weight, self.feature_kinds)
+        sample = table.sample
+        check_consistent_length(
+            sample.X if sample.dropped is None else sample.dropped[0], y
+        )
         check_classification_targets(y)
-        sample = Sample.weigh(X, check_weights(sample_weight, len(X)))
+        table = settle(table, schema, self.feature_kinds, self.bounds)
+        self.feature_kinds_ = [kind.name for kind in table.kinds]
         self.classes_, labels = np.unique(y, return_inverse=True)
         if sample.dropped is not None:
             labels = labels[~sample.dropped[0]]
@@ -168,7 +178,7 @@ class DeepGPClassifier(DeepGPMixin, ClassifierMixin, BaseEstimator):
                 "DeepGPClassifier needs at least two classes with positive weight; got "
                 f"one class, {self.classes_[self._weighted[0]]}."
             )
-        return sample, labels
+        return table, labels
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Compute the posterior mean probability of each class.
@@ -186,7 +196,7 @@ class DeepGPClassifier(DeepGPMixin, ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "diagnostics_")
         X = read_queries(self, X)
         check_values(X, self._schema, missing="Drop or impute such rows.")
-        U = self._box.forward(X)[0]
+        U = self._input_map.forward(self._design(X))[0]
         chances = np.column_stack([chance(U) for chance in self._chances])
         if len(self._weighted) == 2:
             chances = np.hstack([1 - chances, chances])

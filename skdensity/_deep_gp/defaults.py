@@ -1,4 +1,8 @@
-"""Every default size: run lengths, quadrature, bases and hyperpriors."""
+"""Every default size: run lengths, quadrature, bases and hyperpriors.
+
+All are tuned: for one and two features on the densities of `skdensity.datasets`, and for
+more on real tables.
+"""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -11,10 +15,13 @@ from .layers import Hyperprior, Layer
 from .network import Network
 from .processes import expand
 
+MAX_FEATURES = 100
 #: Default runs by number of features, 3 standing for more. The default number of
 #: chains is also the number that advance together, in one process.
-DENSITY_RUNS = {1: Run(8, 72, 112, 40), 2: Run(4, 100, 90, 30), 3: Run(4, 70, 50, 24)}
+DENSITY_RUNS = {1: Run(8, 72, 112, 40), 2: Run(4, 100, 90, 30), 3: Run(4, 60, 60, 16)}
 CLASSIFIER_RUN = Run(4, 100, 100, 24)
+#: The classifier's default `max_rows`.
+CLASSIFIER_ROWS = 4096
 #: Nodes on each axis of the first layer.
 FIRST_NODES = {1: 256, 2: 56, 3: 64}
 #: Nodes on each axis of the tables that predictions are read from.
@@ -40,13 +47,16 @@ HIDDEN = {
     2: Units(Hyperprior((0.08, 1.0), (1.0, 0.5), (0.2, 0.4, 0.2)), 13, 1.5),
     3: Units(Hyperprior((0.04, 1.0), (1.0, 0.5), (0.1, 0.4, 0.15)), 9, 1.5),
 }
-# The last layer of a density, by the number of features, and of a classifier.
+# The last layer of a density, on a grid, by the number of features; of a density
+# that tilts a base measure; and of a classifier.
 LOG_DENSITY = {
     1: Units(Hyperprior((0.8, 1.8), (0.4, 1.0), (0, 3, 25)), 87, 1.25),
     2: Units(Hyperprior((2.0, 1.3), (0.4, 1.0), (0, 5, 20)), 81, 1.25),
-    3: Units(Hyperprior((2.0, 1.3), (0.4, 1.0), (0, 5, 20)), 49, 1.25),
 }
+LOG_TILT = Units(Hyperprior((0.15, 1.0), (0.3, 0.7), (0, 0.3, 0.5)), 49, 1.25)
 LOG_ODDS = Units(Hyperprior((2.0, 1.0), (0.6, 0.7), (2, 10, 3)), 21, 1.25)
+# The part of its range that a unit with inputs of its own leaves to all the others.
+_OTHER_INPUTS = 0.1
 # Functions per axis of a last layer that is the only one, or that has two inputs.
 _ALONE = {1: 129, 2: 29, 3: 25}
 _JOINT = 17
@@ -55,7 +65,7 @@ _LATER_NODES = {1: 192, 2: 48}
 
 def density_widths(n_features: int) -> tuple[int, ...]:
     """The hidden layers of ``"auto"`` for a density."""
-    return (1,) if n_features == 1 else (min(n_features + 1, 12),)
+    return (3,) if n_features == 2 else (int(np.clip(n_features, 1, 12)),)
 
 
 def classifier_widths(n_features: int) -> tuple[int, ...]:
@@ -63,10 +73,9 @@ def classifier_widths(n_features: int) -> tuple[int, ...]:
     return (1,) if n_features == 1 else (3,)
 
 
-def n_importance_nodes(n_rows: int, n_features: int) -> int:
-    """Size of the quadrature rule that has no grid."""
-    wanted = np.clip(n_rows * n_features, 1024, max(8192, 2 * n_rows))
-    return 2 ** int(np.ceil(np.log2(wanted)))
+def n_noise_points(n_rows: int) -> int:
+    """Draws of the base measure that the rows are told from."""
+    return max(min(2 * n_rows, 4096), n_rows // 2, 2048)
 
 
 @dataclass(frozen=True)
@@ -91,7 +100,7 @@ class Architecture:
             first, hidden = not layers, len(layers) < len(self.widths)
             kind, n_axes = min(n_inputs, 3), 2 if n_inputs == 2 else 1
             if hidden:
-                units = _shared(HIDDEN[kind], n_inputs // n_axes)
+                units = _summed(HIDDEN[kind], n_inputs // n_axes)
             elif first:
                 units = replace(output, n_functions=_ALONE[kind])
             else:
@@ -112,10 +121,25 @@ class Architecture:
         return Network(layers)
 
 
-def _shared(units: Units, n_parts: int) -> Units:
+def with_own_inputs(network: Network) -> Network:
+    """Give each additive unit of the first layer inputs of its own, in turn.
+
+    They share the unit's range, and the other inputs a small part of it. With equal parts
+    no unit could follow one feature closely, and chains would not agree on what does.
+    """
+    first, *later = network.layers
+    if not later or len(first.nodes) == 2:
+        return network
+    width, d = first.n_units, first.n_inputs
+    own = np.arange(d) % width == np.arange(width)[:, None] % d
+    gains = np.where(own, d / own.sum(axis=1, keepdims=True), _OTHER_INPUTS)
+    return Network([replace(first, gains=gains), *later])
+
+
+def _summed(units: Units, n_parts: int) -> Units:
     """Scale down processes that are summed: their extremes add up, within one bound."""
-    prior, share = units.hyperprior, 1 / n_parts
-    constant, linear, square = (share * sd for sd in prior.trend)
-    amplitude = (share * prior.amplitude[0], prior.amplitude[1])
+    prior, fraction = units.hyperprior, 1 / n_parts
+    constant, linear, square = (fraction * sd for sd in prior.trend)
+    amplitude = (fraction * prior.amplitude[0], prior.amplitude[1])
     trend = (constant, linear, square)
     return replace(units, hyperprior=Hyperprior(amplitude, prior.length, trend))

@@ -1,17 +1,45 @@
-"""Convergence diagnostics of draws of shape (chains, draws, quantities).
+"""Convergence diagnostics: the bulk R-hat and effective sample size, on split chains.
 
-After Vehtari, Gelman, Simpson, Carpenter and Bürkner, "Rank-normalization, folding,
-and localization": both are the bulk versions, on split chains.
+References
+----------
+Vehtari, Gelman, Simpson, Carpenter and Bürkner, "Rank-normalization, folding, and
+localization: an improved R-hat for assessing convergence of MCMC".
 """
+
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from .._typing import Array
+from .hmc import Chains
+from .rows import systematic_resample
+
+_N_PROBES = 20
+
+
+def probes(rows: Array, counts: Array) -> Array:
+    """Typical rows, at which the chains are compared."""
+    return rows[systematic_resample(counts.astype(float), _N_PROBES)]
+
+
+def diagnose(chains: Chains, values: Array) -> dict[str, Any]:
+    """Summarise a run, given a quantity (all draws, probes) that should have mixed."""
+    r_hat, ess = r_hat_and_ess(values.reshape(*chains.draws.shape[:2], -1))
+    return {
+        "r_hat": float(r_hat.max()),
+        "r_hat_median": float(np.median(r_hat)),
+        "ess": float(np.median(ess)),
+        "ess_min": float(ess.min()),
+        "divergences": int(chains.divergences.sum()),
+        "n_draws": len(values),
+        "acceptance": float(chains.acceptance.mean()),
+        "step_size": float(np.median(chains.step_size)),
+    }
 
 
 def r_hat_and_ess(draws: Array) -> tuple[Array, Array]:
-    """R-hat and effective sample size of each quantity; NaN below four draws a chain."""
+    """Both, for draws (chains, draws, quantities); NaN below four draws a chain."""
     n = draws.shape[1] // 2
     if n < 2:
         return np.full(draws.shape[2], np.nan), np.full(draws.shape[2], np.nan)

@@ -1,55 +1,64 @@
 """Density estimation with a constrained deep Gaussian process prior."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.intervals import IntervalMixin
-from .._core.validation import (
-    check_count,
-    check_rng,
-)
+from .._core.reading import check_values
+from .._core.validation import check_count, check_rng
 from .._data.findings import Findings
 from .._data.table import Table
 from .._distributions.base import Distribution
+from .._distributions.mixed import Mixed
+from .._distributions.strata import stratify
 from .._typing import Array, RandomState
 from ..base import BaseDensity
-from ..exceptions import DegenerateDataWarning
+from ..exceptions import DegenerateDataWarning, UnsupportedError
 from . import defaults
-from .density import Densities, build_posterior
-from .distribution import credible_band, posterior_mean
-from .importance_sampling import systematic
-from .input_map_fit import fit_box
+from .base_measure import fit_base_measure
+from .diagnostics import diagnose
+from .draws import Draws, NetworkDraws
+from .grid_density import grid_problem
+from .input_map_fit import fit_input_map
 from .parameters import (
+    MAX_DRAWS,
     DeepGPMixin,
-    diagnose,
-    probes,
     sampling_trouble,
     thin,
-    unused_rows,
-    warn_untrusted,
+    untrusted,
 )
-from .posterior import sample_prior
-from .projection_pursuit import interesting_directions
+from .rows import dequantized_rows, systematic_resample, thin_rows
+from .stratified import Part, StratifiedDraws
+from .tilted_density import tilted_problem
 
-_TRUSTED_FEATURES = 10
-_ROWS_PER_FEATURE = 10
+# An error in the log normalising constant that makes a density 10% wrong; a convention.
 _QUADRATURE_LIMIT = 0.1
+
+
+class _Fit(NamedTuple):
+    """The posterior of some continuous columns."""
+
+    draws: NetworkDraws
+    diagnostics: dict[str, Any]
 
 
 class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
     """Posterior mean density under a constrained deep Gaussian process prior.
 
     The density is ``exp(Z_H ∘ ... ∘ Z_1)``, normalised, where each layer is a Gaussian
-    process conditioned on bounds on its values and derivatives (Bachoc and Lagnoux).
-    The hidden layers warp the space, so the amount of smoothing varies from place to
-    place. The posterior is sampled by Hamiltonian Monte Carlo.
+    process conditioned on bounds on its values and derivatives. The hidden layers warp
+    the space, so the amount of smoothing varies from place to place. From three features
+    on, it multiplies a mixture that is fitted first, and models what that misses. The
+    posterior is sampled by Hamiltonian Monte Carlo.
 
     Parameters
     ----------
     hidden_layers : tuple of int or "auto", default="auto"
         Width of each hidden layer; ``()`` is a plain logistic Gaussian process.
-        ``"auto"`` is ``(1,)`` for one feature, and else one layer of
-        ``n_features + 1`` units, at most 12. A unit of three or more inputs is additive.
+        ``"auto"`` is ``(1,)`` for one feature, ``(3,)`` for two, and else a unit for
+        each feature, at most 12. A unit of three or more inputs is additive.
     prior : {"matern", "integrated-brownian", "riemann-liouville"}, default="matern"
         Family of every process.
     smoothness : float, default=2.5
@@ -62,10 +71,10 @@ class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
     feature_kinds : str or dict, default="auto"
         "continuous", "discrete", "inflated" or "categorical": one for all columns, or a
         dict by column name or position. "auto" goes by dtype, and then by the values.
-    max_rows : int, default=4096
-        Most rows used with three or more features, or two that are nearly collinear;
-        at least 256. More are thinned evenly, with a warning. Otherwise rows are
-        counted on a grid, and all are used.
+    max_rows : int, default=None
+        With three or more features, or two that are nearly collinear, the most rows
+        that the sampler sees; at least 256. Its time grows with them. None uses all, as
+        the base measure and the grid of one or two features always do.
     n_warmup, n_draws : int, default=None
         Iterations of each chain that tune the sampler, and that follow. None chooses
         by the number of features, as it does for `n_chains` and `n_steps`.
@@ -74,8 +83,8 @@ class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
     n_steps : int, default=None
         Leapfrog steps in an iteration.
     n_jobs : int, default=None
-        Processes that share the groups of chains. The default number of chains is one
-        group. It does not change the result.
+        Processes that share the groups of chains. The default chains are one group,
+        unless the table is large. It does not change the result.
     random_state : int, RandomState, Generator or None, default=0
         Source of randomness.
     verbose : bool, default=False
@@ -88,7 +97,9 @@ class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
         ``r_hat_median``, ``ess`` (the median effective sample size) and ``ess_min``.
         For the sampler: ``divergences`` among ``n_draws``, ``acceptance`` and
         ``step_size``. ``quadrature_error`` is the median change in the log normalising
-        constant under a finer rule, and ``n_rows`` the effective number of rows used.
+        constant under another rule, and ``n_rows`` the effective number of rows used.
+        With levels, those of the combination whose chains agree least, and the rows of
+        all. It is empty if no column is continuous.
     hidden_layers_ : tuple of int
         Width of each hidden layer.
     distribution_ : object
@@ -99,6 +110,11 @@ class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
         Number of features.
     feature_names_in_ : ndarray of shape (n_features,)
         Column names, if there are any.
+
+    References
+    ----------
+    Bachoc and Lagnoux, "Posterior contraction rates for constrained deep Gaussian
+    processes in density estimation and classification".
 
     Examples
     --------
@@ -112,65 +128,80 @@ class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
     (50, 2)
     """
 
+    def _fit_columns(self, table: Table) -> Distribution:
+        # A bad parameter is an error before any work, and even if no sampler will run.
+        d = len(table.layout.with_coordinate)
+        self.hidden_layers_ = self._check_architecture(
+            d, defaults.density_widths(d)
+        ).widths
+        self._check_run(defaults.DENSITY_RUNS[1])
+        self._check_max_rows()
+        self._fits: list[_Fit] = []  # shared with the copies that fit the strata
+        law, fits = super()._fit_columns(table), self._fits
+        del self._fits
+        self._report(table, fits)
+        if not isinstance(law, Mixed):
+            self._draws: Draws = fits[0].draws
+            return law
+        draws = (fit.draws for fit in fits)
+        parts = [
+            Part(s.states, s.coordinates, next(draws) if s.table else None)
+            for s in stratify(table)
+        ]
+        self._draws = StratifiedDraws.of(law, parts, check_rng(self.random_state))
+        return law
+
     def _fit_continuous(self, table: Table) -> Distribution:
-        sample = table.sample
-        d, kind = sample.n_features, min(sample.n_features, 3)
-        architecture = self._check_architecture(d, defaults.density_widths(d))
-        run = defaults.DENSITY_RUNS[kind]
-        self._check_run(run)  # an error comes before any warning
         rng = check_rng(self.random_state)
-        box = fit_box(sample, table.support)
-        problem = build_posterior(
-            sample, box, architecture, self._check_max_rows(), rng
-        )
-        n_rows = problem.posterior.likelihood.size
-        unused = unused_rows(n_rows, sample.n_effective)
-        warned = self._warn_about_data(table, unused)
-
-        directions = interesting_directions(problem.rows, problem.counts)
-        chains = self._sample_posterior(problem.posterior, directions, run, rng)
-        blank, states = problem.densities, thin(chains, defaults.KEPT_DRAWS[kind])
-        self._densities = blank.with_states(states, blank.fine_rule())
-        self.hidden_layers_ = architecture.widths
-
-        every = blank.with_states(np.concatenate(chains.draws), problem.rule)
-        coarse = every.log_z[systematic(np.ones(len(every.log_z)), len(states))]
-        error = float(np.median(np.abs(self._densities.log_z - coarse)))
-        self.diagnostics_ = diagnose(
-            chains, every.log_draws(probes(problem.rows, problem.counts))
-        ) | {"quadrature_error": error, "n_rows": n_rows}
-        if not warned:
-            warn_untrusted(
-                _quadrature_trouble(error) or sampling_trouble(self.diagnostics_),
-                unused,
-            )
-        return posterior_mean(self._densities)
-
-    def _warn_about_data(self, table: Table, unused: str | None) -> bool:
-        """Say what is wrong with the data before the sampler spends time on them."""
         sample, d = table.sample, table.sample.n_features
-        if findings := Findings.of(sample):
-            action = (
-                f"The deep GP puts a narrow smooth peak there. {unused or ''}".rstrip()
-            )
-            message = findings.describe(table.labels, action, action)
+        architecture = self._check_architecture(d, defaults.density_widths(d))
+        input_map, kind = fit_input_map(sample, table.support), d
+        problem = grid_problem(sample, input_map, architecture, rng)
+        if problem is None:
+            X, counts = dequantized_rows(sample, input_map, rng)
+            base = fit_base_measure(X, counts, table.support, rng)
+            X, counts = thin_rows(X, counts, self._check_max_rows() or len(X))
+            problem, kind = tilted_problem(X, counts, base, architecture, rng), 3
+        posterior, network = problem.posterior, problem.posterior.network
+        run = defaults.DENSITY_RUNS[kind]
+        chains = self._sample_posterior(posterior, problem.directions, run, rng)
+        draws = problem.blank.with_states(thin(chains, defaults.KEPT_DRAWS[kind]))
+
+        states = np.concatenate(chains.draws)
+        log_z = network.log_integrals(states, problem.nodes, problem.log_weights)
+        kept = systematic_resample(np.ones(len(states)), len(draws))
+        values = network.outputs(states, problem.probes) - log_z[:, None]
+        diagnostics = diagnose(chains, values) | {
+            "quadrature_error": float(np.median(np.abs(draws.log_z - log_z[kept]))),
+            "n_rows": posterior.likelihood.size,
+        }
+        self._fits.append(_Fit(draws, diagnostics))
+        return draws.mean()
+
+    def _report(self, table: Table, fits: list[_Fit]) -> None:
+        """Set ``diagnostics_``, and a warning if the fit needs one."""
+        self.diagnostics_: dict[str, Any] = {}
+        if not fits:
+            return
+        reports = [fit.diagnostics for fit in fits]
+        self.diagnostics_ = max(reports, key=lambda report: report["r_hat_median"]) | {
+            "quadrature_error": max(report["quadrature_error"] for report in reports),
+            "n_rows": min(sum(r["n_rows"] for r in reports), table.sample.total),
+        }
+        part = table.continuous_part()
+        if findings := Findings.of(part.sample):
+            action = "The deep GP puts a narrow smooth peak there."
+            message = findings.describe(part.labels, action, action)
             self._warnings.append(DegenerateDataWarning(message))
-            return True
-        if d > _TRUSTED_FEATURES or (
-            d > 2 and sample.n_effective < _ROWS_PER_FEATURE * d
-        ):
-            warn_untrusted(
-                f"{d} features on {sample.n_effective:.0f} rows are too many for a deep GP "
-                f"density, which needs at most {_TRUSTED_FEATURES} features and "
-                f"{_ROWS_PER_FEATURE} rows for each. Reduce the features, or use "
-                "ParzenDensity.",
-                unused,
-            )
-            return True
-        return False
+        else:
+            trouble = _quadrature_trouble(self.diagnostics_["quadrature_error"])
+            trouble = trouble or sampling_trouble(self.diagnostics_)
+            self._warnings += untrusted(trouble)
 
     def _interval(self, X: Array, level: float) -> tuple[Array, Array]:
-        return credible_band(self._densities, X, level)
+        with np.errstate(over="ignore"):
+            lower, upper = np.exp(self._draws.log_band(X, level))
+        return lower, upper
 
     def posterior_draws(self, X: ArrayLike, n_draws: int | None = None) -> Array:
         """Evaluate densities drawn from the posterior.
@@ -181,19 +212,23 @@ class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
             The points.
         n_draws : int, default=None
             Number of draws, evenly spread over the chains. None gives all that the
-            model keeps, whose mean is `pdf`.
+            model keeps, whose mean is `pdf`, up to Monte Carlo error from three
+            features on.
 
         Returns
         -------
         ndarray of shape (n_draws, n_samples)
             One density per row, in the units of `X`.
         """
-        return self._evaluate(self._draws(n_draws), X)
+        return np.exp(self._thinned(n_draws).log_pdf(self._check_queries(X)))
 
     def prior_draws(
         self, X: ArrayLike, n_draws: int = 10, random_state: RandomState = None
     ) -> Array:
-        """Evaluate densities drawn from the constrained prior, on the fitted box.
+        """Evaluate densities drawn from the constrained prior.
+
+        What was fitted before the process stays: the map of the features, the base
+        measure, and the probabilities of levels.
 
         Parameters
         ----------
@@ -209,9 +244,9 @@ class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
         ndarray of shape (n_draws, n_samples)
             One density per row, in the units of `X`.
         """
-        fitted, n_draws = self._draws(None), check_count("n_draws", n_draws)
-        states = sample_prior(fitted.network, n_draws, check_rng(random_state))
-        return self._evaluate(fitted.with_states(states, fitted.fine_rule()), X)
+        fitted, X = self._thinned(None), self._check_queries(X)
+        n_draws = check_count("n_draws", n_draws, 1, MAX_DRAWS)
+        return np.exp(fitted.from_prior(n_draws, check_rng(random_state)).log_pdf(X))
 
     def layer_draws(self, X: ArrayLike, n_draws: int | None = None) -> list[Array]:
         """Evaluate every layer of the draws of `posterior_draws`.
@@ -231,9 +266,21 @@ class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
         list of ndarray of shape (n_draws, n_samples, width)
             The output of each hidden layer, in [-1, 1], and then of the last layer,
             of width 1: the log density against the base measure, up to a constant.
+
+        Raises
+        ------
+        UnsupportedError
+            If some column has levels or atoms.
         """
-        draws = self._draws(n_draws)
-        U, network = draws.box.forward(self._check_queries(X))[0], draws.network
+        draws, X = self._thinned(n_draws), self._check_queries(X)
+        if not isinstance(draws, NetworkDraws):
+            raise UnsupportedError(
+                "layer_draws needs continuous columns: with levels or atoms, each "
+                "combination of them has layers of its own. Fit the continuous columns "
+                'of one group of rows, or pass feature_kinds="continuous".'
+            )
+        check_values(X, self._schema, missing="Layers need every cell of a row.")
+        U, network = draws.inputs(X), draws.network
         return [
             np.concatenate(
                 [values.mT for _, values in network.blocks(draws.states, U, layer)],
@@ -243,19 +290,11 @@ class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
             for layer in range(len(network.layers))
         ]
 
-    def _draws(self, n_draws: int | None) -> Densities:
+    def _thinned(self, n_draws: int | None) -> Draws:
         self._fitted()
         if n_draws is None:
-            return self._densities
-        kept = len(self._densities.states)
-        n_draws = check_count("n_draws", n_draws, 1, kept)
-        return self._densities[systematic(np.ones(kept), n_draws)]
-
-    def _evaluate(self, densities: Densities, X: ArrayLike) -> Array:
-        X = self._check_queries(X)
-        U, log_jacobian = densities.box.forward(X)
-        log_jacobian[~densities.box.support.contains(X)] = -np.inf
-        return np.exp(densities.log_draws(U) + log_jacobian)
+            return self._draws
+        return self._draws.thin(check_count("n_draws", n_draws, 1, len(self._draws)))
 
 
 def _quadrature_trouble(error: float) -> str | None:
@@ -263,6 +302,6 @@ def _quadrature_trouble(error: float) -> str | None:
         return None
     return (
         f"The quadrature misses part of the density (the log normalising constant moves "
-        f"by {error:.2f} under a finer rule), so the estimate is unreliable. Use fewer "
-        "features, a smaller derivative_bound, or ParzenDensity."
+        f"by {error:.2f} under another rule), so the estimate is unreliable. Use a "
+        "smaller derivative_bound, or MixtureDensity."
     )

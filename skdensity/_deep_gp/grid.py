@@ -10,16 +10,16 @@ from scipy.special import ndtr
 from .._data.sample import Sample
 from .._data.ties import Ties
 from .._typing import Array
-from .input_map import Axis, Box
+from .input_map import Axis, InputMap
 from .input_map_fit import ATOM_WIDTH, order_statistics, snap
 from .likelihoods import IntervalCounts, PointCounts
 
 
-def grid_nodes(sample: Sample, box: Box, n_nodes: int) -> list[Array]:
+def grid_nodes(sample: Sample, input_map: InputMap, n_nodes: int) -> list[Array]:
     """For each axis, nodes from -1 to 1 that are closer where the data are."""
     nodes, u = [], np.linspace(-1, 1, 513)
-    for axis, column in zip(box.axes, sample.columns, strict=True):
-        images = axis.to_box(axis.standardise(order_statistics(column, 16)))[0]
+    for axis, column in zip(input_map.axes, sample.columns, strict=True):
+        images = axis.forward(axis.standardise(order_statistics(column, 16)))[0]
         smooth_cdf = ndtr((u[:, None] - snap(images, 4)) / 0.2).mean(axis=1)
         measure = 0.35 * u + smooth_cdf
         levels = np.linspace(measure[0], measure[-1], n_nodes)
@@ -32,29 +32,29 @@ def grid_points(nodes: list[Array]) -> Array:
     return np.stack(np.meshgrid(*nodes, indexing="ij"), axis=-1).reshape(-1, len(nodes))
 
 
-def even_nodes(box: Box, n_nodes: int) -> list[Array]:
+def even_nodes(input_map: InputMap, n_nodes: int) -> list[Array]:
     """For each axis, evenly spaced nodes that span the image of the support."""
-    return [np.linspace(low, high, n_nodes) for low, high in box.limits.T]
+    return [np.linspace(low, high, n_nodes) for low, high in input_map.limits.T]
 
 
-def read_table(table: Array, box: Box, U: Array) -> Array:
+def read_table(table: Array, input_map: InputMap, U: Array) -> Array:
     """Interpolate values at `even_nodes` linearly; they are constant past the ends."""
-    position = _position(table.shape, box, U)
+    position = _position(table.shape, input_map, U)
     return map_coordinates(table, position, order=1, mode="nearest")
 
 
-def nodes_read(shape: tuple[int, ...], box: Box, U: Array) -> Array:
+def nodes_read(shape: tuple[int, ...], input_map: InputMap, U: Array) -> Array:
     """Whether `read_table` needs each entry of a table of this shape."""
-    position, needed = _position(shape, box, U), np.zeros(shape, bool)
+    position, needed = _position(shape, input_map, U), np.zeros(shape, bool)
     sides = np.stack([np.floor(position), np.ceil(position)], axis=1).astype(np.intp)
     for corner in product(*sides):
         needed[corner] = True
     return needed
 
 
-def _position(shape: tuple[int, ...], box: Box, U: Array) -> Array:
+def _position(shape: tuple[int, ...], input_map: InputMap, U: Array) -> Array:
     """Fractional indices, of shape (d, n)."""
-    (low, high), last = box.limits, np.array(shape) - 1
+    (low, high), last = input_map.limits, np.array(shape) - 1
     return ((U - low) * (last / (high - low))).clip(0, last).T
 
 
@@ -70,12 +70,14 @@ def log_cell_sizes(nodes: list[Array]) -> Array:
 
 
 def grid_likelihood(
-    sample: Sample, box: Box, nodes: list[Array], dtype: type
+    sample: Sample, input_map: InputMap, nodes: list[Array], dtype: type
 ) -> PointCounts | IntervalCounts:
     """Count the rows in cells, or in wider bins where rounding or an atom needs it."""
     index = np.zeros(len(sample), np.intp)
     overlaps: list[Array] = [np.ones((1, 1), dtype)]
-    for axis, ties, u, x in zip(box.axes, sample.ties, nodes, sample.X.T, strict=True):
+    for axis, ties, u, x in zip(
+        input_map.axes, sample.ties, nodes, sample.X.T, strict=True
+    ):
         cells = cell_edges(u)
         cuts, overlap = _bins(axis, ties.over_heaps(sample.n_effective), cells)
         index = index * len(overlap) + cuts.searchsorted(axis.standardise(x))
@@ -88,7 +90,7 @@ def grid_likelihood(
     )
     size = float(counts.sum(dtype=float))
     log_weights: Array = (
-        log_cell_sizes(nodes) + box.log_base(grid_points(nodes))
+        log_cell_sizes(nodes) + input_map.log_base(grid_points(nodes))
     ).astype(dtype)
     if all(np.array_equal(o, np.eye(len(o))) for o in overlaps):
         return PointCounts(counts, log_weights, size)
@@ -98,7 +100,7 @@ def grid_likelihood(
 
 def _bins(axis: Axis, ties: Ties, cells: Array) -> tuple[Array, Array]:
     """Cuts in z between bins that split no rounding interval, and their overlaps."""
-    cuts = axis.from_box(cells[1:-1])
+    cuts = axis.inverse(cells[1:-1])
     values, step = axis.standardise(ties.rest.values), ties.step / axis.unit
     if ties.aligned:
         anchor = axis.standardise(np.array([ties.anchor]))
@@ -115,7 +117,7 @@ def _bins(axis: Axis, ties: Ties, cells: Array) -> tuple[Array, Array]:
 
     # In units of cells. Cuts less than an eighth of a cell apart become one.
     n_cells = len(cells) - 1
-    position = snap(np.interp(axis.to_box(cuts)[0], cells, np.arange(n_cells + 1)), 3)
+    position = snap(np.interp(axis.forward(cuts)[0], cells, np.arange(n_cells + 1)), 3)
     position, kept = np.unique(position, return_index=True)
     inner = (position > 0) & (position < n_cells)
     edges = np.concatenate([[0], position[inner], [n_cells]])

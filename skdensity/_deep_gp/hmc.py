@@ -138,7 +138,7 @@ def _warm_up(
 ) -> tuple[_Point, Array, Array]:
     """Bring the likelihood in by degrees, and tune each chain's step and mass."""
     states = start.states
-    updates = {int(share * run.n_warmup) for share in _MASS_UPDATES}
+    updates = {int(part * run.n_warmup) for part in _MASS_UPDATES}
     step, scale = np.full(len(states), 0.02), np.ones(states.shape)
     curvature, age = np.ones(states.shape), 0
     for iteration in range(run.n_warmup):

@@ -56,7 +56,7 @@ class Axis:
         with np.errstate(over="ignore"):
             return np.clip((x - self.center) / self.unit, -FAR, FAR)
 
-    def to_box(self, z: Array) -> tuple[Array, Array]:
+    def forward(self, z: Array) -> tuple[Array, Array]:
         """The image u of standardised values, and the log of du/dz."""
         u, log_slope, rates = self._segments
         segment = self.knots.searchsorted(z)
@@ -66,7 +66,7 @@ class Axis:
         image = u[knot] + np.exp(log_slope[knot]) * distance * exprel(rise)
         return image.clip(-1, 1), log_slope[knot] + rise
 
-    def from_box(self, image: Array) -> Array:
+    def inverse(self, image: Array) -> Array:
         """The standardised values with these images; finite even at ±1."""
         u, log_slope, rates = self._segments
         segment = u.searchsorted(image)
@@ -82,7 +82,7 @@ class Axis:
 
 
 @dataclass(frozen=True, eq=False)
-class Box:
+class InputMap:
     """One `Axis` per feature, and the support that they carry into [-1, 1]^d."""
 
     axes: list[Axis]
@@ -100,14 +100,14 @@ class Box:
         """Images of the rows, and the log of the Jacobian."""
         U, log_jacobian = np.empty(X.shape), np.zeros(len(X))
         for j, axis in enumerate(self.axes):
-            U[:, j], log_slope = axis.to_box(axis.standardise(X[:, j]))
+            U[:, j], log_slope = axis.forward(axis.standardise(X[:, j]))
             log_jacobian += log_slope - np.log(axis.unit)
         return U, log_jacobian
 
     def inverse(self, U: Array) -> Array:
         """The rows with these images."""
         pairs = zip(self.axes, U.T, strict=True)
-        X = np.column_stack([a.center + a.unit * a.from_box(u) for a, u in pairs])
+        X = np.column_stack([a.center + a.unit * a.inverse(u) for a, u in pairs])
         return X.clip(self.support.low, self.support.high)
 
     def log_base(self, U: Array) -> Array:

@@ -1,11 +1,13 @@
-"""Choosing the box map from the data.
+"""Choosing the input map from the data.
 
 The map is affine on the core of the data. It shrinks tails and wide gaps, so that
 outliers cost no resolution, and magnifies peaks far narrower than the core. One
-skewed bell is bent into a normal one first.
+skewed bell is first made nearly normal by Johnson's transformation.
 
 Hamiltonian dynamics amplify the last bit of their input. So the map depends only on
 coarsely rounded, standardised quantiles, which a change of units leaves identical.
+
+The constants are tuned on the densities of one feature in `skdensity.datasets`.
 """
 
 from dataclasses import replace
@@ -16,8 +18,8 @@ from .._data.column import Column
 from .._data.sample import Sample
 from .._data.support import Support
 from .._typing import Array
-from .input_map import Axis, Box
-from .johnson_su import fit_bend
+from .input_map import Axis, InputMap
+from .johnson_su import fit_johnson_su
 
 # Length of the core in z. It is irrational so that rounded data never fall on a tie of
 # the rounding below.
@@ -25,22 +27,27 @@ _CORE = np.pi
 _PAD = _CORE / 4
 #: An atom counts as an interval of this width in z.
 ATOM_WIDTH = _CORE / 16
-# A peak is magnified once it is this many times as high as the uniform law on the box:
+# A peak is magnified once it is this many times as high as the uniform law on [-1, 1]:
 # the first for a line on a background, the second for a peak that holds many rows,
 # which the hidden layer widens well enough.
 _PEAK = (10.0, 36.0)
-# Share of the box that a peak gains, per share of the rows and log of excess height.
+# Between those, it must pass the median window, and its neighbours, this many times.
+_PROMINENCE = (3.0, 1.8)
+# Length of [-1, 1] that a peak gains, per fraction of the rows and log of excess height.
 _ZOOM = 2.0
 # Width of the magnifier over that of the peak. A narrow one would follow the noise.
 _SPREAD = 4.0
-# Shortest distance over which a tail falls by e, as a share of the core.
+# A gap parts two clusters if it passes the sum of the smaller gaps this many times: at
+# least the first number, and the second over the number of those gaps.
+_GAP = (1.51, 20.1)
+# Shortest distance over which a tail falls by e, as a fraction of the core.
 _TAIL = 0.1
 
 
-def fit_box(sample: Sample, support: Support) -> Box:
+def fit_input_map(sample: Sample, support: Support) -> InputMap:
     """Fit the map of each feature."""
     axes = [_fit_axis(sample, support, j) for j in range(sample.n_features)]
-    return Box(axes, support)
+    return InputMap(axes, support)
 
 
 def snap(values: Array, bits: int) -> Array:
@@ -75,20 +82,20 @@ def _fit_axis(sample: Sample, support: Support, j: int) -> Axis:
     extremes = axis.standardise(column.values[[0, -1]]).clip(-1e100, 1e100)
     extremes += half_step * np.array([-1, 1])
     core = axis.standardise(np.array([starts, stops]))
-    bend = None
-    # Bending several features apart would curve the relations between them.
+    johnson = None
+    # Transforming several features apart would curve the relations between them.
     if sample.n_features == 1 and not (support.bounded[j] or len(ties.atoms)):
         summary = snap(axis.standardise(quantiles), 10), coarsen(extremes, 5)
-        bend = fit_bend(*summary, float(coarsen(sample.n_effective, 8)))
-    if bend:
-        core, extremes = bend(core), bend(extremes)
+        johnson = fit_johnson_su(*summary, float(coarsen(sample.n_effective, 8)))
+    if johnson:
+        core, extremes = johnson(core), johnson(extremes)
     core = core[:, np.abs(core).max(axis=0) < 1e9] + [[-_PAD], [_PAD]]
     core = snap(core.clip(*extremes), 5)
     beyond = coarsen(snap(np.abs(extremes - [core.min(), core.max()]), 5), 5)
     bounds = axis.standardise(np.array([support.low[j], support.high[j]]))
     axis = _shrink(axis, core, beyond, bounds)
-    if bend:
-        return bend.before(axis)
+    if johnson:
+        return johnson.before(axis)
     return _magnify(axis, *_peaks(axis, sample, j))
 
 
@@ -96,7 +103,7 @@ def _clusters(points: Array) -> tuple[Array, Array]:
     """Cut sorted points at the gaps that dwarf all the smaller gaps together."""
     gaps = np.diff(points)
     ordered, rank = np.sort(gaps), np.arange(1, len(gaps))
-    dwarfs = ordered[1:] / np.maximum(1.51, 20.1 / rank) > np.cumsum(ordered)[:-1]
+    dwarfs = ordered[1:] / np.maximum(_GAP[0], _GAP[1] / rank) > np.cumsum(ordered)[:-1]
     wide = ordered[1:][dwarfs & (rank >= max(2, len(gaps) / 2))]
     cuts = np.flatnonzero(gaps >= wide.min(initial=np.inf))
     return points[np.append(0, cuts + 1)], points[np.append(cuts, -1)]
@@ -152,13 +159,14 @@ def _peaks(axis: Axis, sample: Sample, j: int) -> tuple[Array, Array, Array]:
         low = (z - blur / 2).take(middle - half, mode="clip")
         high = (z + blur / 2).take(middle + half, mode="clip")
         levels = z.searchsorted(high, "right") - z.searchsorted(low) - 1
-        span = axis.to_box(high)[0] - axis.to_box(low)[0]
+        span = axis.forward(high)[0] - axis.forward(low)[0]
         return low, high, 2 * levels / n_levels / np.maximum(span, 1e-12)
 
     low, high, height = window(2)
     # It must stand out of its neighbours too: the noisy top of a wider peak does not.
     neighbours = window(max(n_levels // 10, 3))[2]
-    threshold = np.maximum(3 * np.median(height), 1.8 * neighbours).clip(*_PEAK)
+    levels = _PROMINENCE[0] * np.median(height), _PROMINENCE[1] * neighbours
+    threshold = np.maximum(*levels).clip(*_PEAK)
     gain = snap(np.log(np.maximum(height / threshold, 1)).clip(max=3), 3)
     peak = (gain > 0) & (np.abs(low) < 1e9) & (high - low < _CORE)
 
@@ -175,8 +183,8 @@ def _magnify(axis: Axis, center: Array, width: Array, gain: Array) -> Axis:
     width = _SPREAD * width
     around = center + width * np.sinh(np.linspace(-4, 4, 17))[:, None]
     knots = np.union1d(axis.knots, around.clip(*axis.knots[[0, -1]]))
-    log_slope = axis.to_box(knots)[1]
+    log_slope = axis.forward(knots)[1]
     distance = np.hypot(1, (knots[:, None] - center) / width)
-    zoom = (distance**-3 @ (gain / (2 * width))) / np.exp(axis.to_box(center)[1].max())
+    zoom = (distance**-3 @ (gain / (2 * width))) / np.exp(axis.forward(center)[1].max())
     log_zoom = np.log1p(zoom)
     return replace(axis, knots=knots, log_slope=log_slope + log_zoom, log_zoom=log_zoom)

@@ -54,6 +54,8 @@ class Layer:
         Whether the units are conditioned on ``|value| <= 1``.
     derivative_bound : float
         The bound on each partial derivative; infinite in the first layer.
+    gains : float or ndarray of shape (units, parts)
+        What multiplies each process, trend included.
     """
 
     n_inputs: int
@@ -67,6 +69,7 @@ class Layer:
     hyperprior: Hyperprior
     bounded: bool
     derivative_bound: float
+    gains: Array | float = 1.0
 
     @classmethod
     def build(
@@ -245,12 +248,12 @@ def _compose_squares(
     low, high = a + t * (b - a), c + t * (d - c)
 
     def adjoint(gradient: Array) -> tuple[Array, Array]:
-        shares = [(1 - s) * (1 - t), (1 - s) * t, s * (1 - t), s * t]
+        weights = [(1 - s) * (1 - t), (1 - s) * t, s * (1 - t), s * t]
         in_tables = reduce(
             np.add,
             (
-                np.bincount(corner.ravel(), (gradient * share).ravel(), tables.size)
-                for corner, share in zip(corners, shares, strict=True)
+                np.bincount(corner.ravel(), (gradient * weight).ravel(), tables.size)
+                for corner, weight in zip(corners, weights, strict=True)
             ),
         )
         rises = high - low, b - a + s * (d - c - b + a)

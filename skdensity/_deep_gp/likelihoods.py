@@ -23,7 +23,7 @@ class Likelihood(Protocol):
 
 
 def _log_masses(f: Array, log_weights: Array) -> Array:
-    """Log of each point's share of the integral of ``exp(f)``, in double precision."""
+    """Log of each point's part in the integral of ``exp(f)``, in double precision."""
     log_mass = f.astype(float) + log_weights
     log_mass -= log_mass.max(axis=1, keepdims=True)
     return log_mass - np.log(np.exp(log_mass).sum(axis=1, keepdims=True))
@@ -62,7 +62,7 @@ class IntervalCounts:
     ----------
     counts : ndarray of shape (bins of axis 0, bins of axis 1)
     overlaps : pair of ndarray of shape (bins, nodes)
-        For each axis, the share of each node's cell that lies in each bin. With one
+        For each axis, the fraction of each node's cell that lies in each bin. With one
         feature, axis 0 has one bin and one node.
     """
 
@@ -105,3 +105,37 @@ class Bernoulli:
     def gradient(self, f: Array) -> Array:
         """Observed minus expected successes."""
         return self.successes - self.trials / (1 + np.exp(-f))
+
+
+@dataclass(frozen=True, eq=False)
+class NoiseContrast:
+    """Rows, which come first, told from the draws of a base measure that follow them.
+
+    The odds of a row against a draw are ``size exp(f)`` over the sum of ``exp(f)`` on the
+    draws. So a constant added to f changes nothing, and does not stiffen the dynamics.
+    """
+
+    counts: Array
+    size: float
+
+    def _odds(self, f: Array) -> Array:
+        noise = f[:, len(self.counts) :]
+        odds = np.exp((f - noise.max(axis=1, keepdims=True)).clip(-60, 60))
+        odds *= self.size / odds[:, len(self.counts) :].sum(axis=1, keepdims=True)
+        return odds
+
+    def value(self, f: Array) -> Array:
+        """Log likelihood of each chain."""
+        rows, noise = np.split(self._odds(f.astype(float)), [len(self.counts)], axis=1)
+        return -np.log1p(1 / rows) @ self.counts - np.log1p(noise).sum(axis=1)
+
+    def gradient(self, f: Array) -> Array:
+        """Observed minus expected rows, with their total taken off through the sum."""
+        odds, n = self._odds(f), len(self.counts)
+        gradient = 1 / (1 + odds)
+        gradient[:, :n] *= self.counts
+        gradient[:, n:] *= -odds[:, n:]
+        gradient[:, n:] -= odds[:, n:] * (
+            gradient.sum(axis=1, keepdims=True) / self.size
+        )
+        return gradient

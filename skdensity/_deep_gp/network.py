@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._numerics.chunks import chunks
+from .._numerics.logs import log_sum_exp
 from .._typing import Array
 from .layers import Adjoint, Layer
 
@@ -67,12 +68,16 @@ def _scales(layer: Layer) -> Array:
         *(amplitude_sd, -process.decay * length_sd, process.power, process.omega2),
         *(log_kappa2, -2 * length_sd),
     )
-    return np.tile(one, prod(layer.shape[:2]))
+    rows = np.tile(one, prod(layer.shape[:2]))
+    rows[0] += np.log(np.broadcast_to(layer.gains, layer.shape[:2])).repeat(
+        one.shape[1]
+    )
+    return rows
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """Layers from the box [-1, 1]^d to one real number."""
+    """Layers from the cube [-1, 1]^d to one real number."""
 
     layers: list[Layer]
 
@@ -193,9 +198,29 @@ class Network:
             values = [self.run(states[g], features).outputs[layer] for g in groups]
             yield rows, np.concatenate(values)
 
+    def outputs(self, states: Array, U: Array) -> Array:
+        """The last layer's value f, of shape (states, points)."""
+        parts = [f[:, 0] for _, f in self.blocks(states, U)]
+        return np.hstack([np.empty((len(states), 0)), *parts])
+
+    def log_integrals(self, states: Array, U: Array, log_weights: Array) -> Array:
+        """For each state, the log of the weighted sum of ``exp(f)`` over the points."""
+        blocks = self.blocks(states, U)
+        parts = [
+            log_sum_exp(f[:, 0] + log_weights[rows].astype(float)) for rows, f in blocks
+        ]
+        return np.logaddexp.reduce(parts)
+
+    def log_sums(self, states: Array, U: Array, log_weights: Array) -> Array:
+        """For each point, the log of the weighted sum of ``exp(f)`` over the states."""
+        out = np.empty(len(U))
+        for rows, f in self.blocks(states, U):
+            out[rows] = log_sum_exp(f[:, 0] + log_weights[:, None], 0)
+        return out
+
     @property
     def origin(self) -> Array:
-        """The features of the centre of the box, for runs that need no point."""
+        """The features of the centre of the cube, for runs that need no point."""
         return self.layers[0].features(np.zeros((1, self.layers[0].n_inputs)))
 
     def violation(self, states: Array) -> Array | None:

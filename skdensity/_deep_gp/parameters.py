@@ -6,25 +6,25 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._core.validation import check_count, check_number, check_option, warn
+from .._core.validation import check_count, check_number, check_option
 from .._typing import Array, RandomState
 from . import defaults
-from .diagnostics import r_hat_and_ess
+from .defaults import MAX_FEATURES
 from .hmc import Chains, Run
-from .importance_sampling import systematic
 from .posterior import Posterior, sample_posterior, starting_states
 from .processes import FAMILIES
+from .rows import systematic_resample
 
-MAX_FEATURES = 100
 _MAX_WIDTH = 64
 _MAX_LAYERS = 16
 #: The longest run that is accepted, and the most draws of all its chains together.
 _LONGEST = Run(n_chains=1000, n_warmup=100_000, n_draws=100_000, n_steps=10_000)
 MAX_DRAWS = 10**6
 _MIN_ROWS = 256
-_N_PROBES = 20
-# Chains that disagree this much at most of the probes give no reliable mean.
+# Chains that disagree this much at most of the probes give no reliable mean; tuned on
+# known densities, whose fits are accurate below it.
 _R_HAT_LIMIT = 1.4
+# The fraction of trajectories that may diverge; a convention.
 _DIVERGENCE_LIMIT = 0.25
 
 
@@ -40,7 +40,7 @@ class DeepGPMixin:
         derivative_bound: float = 200.0,
         bounds: Any = None,
         feature_kinds: Any = "auto",
-        max_rows: int = 4096,
+        max_rows: int | None = None,
         n_warmup: int | None = None,
         n_draws: int | None = None,
         n_chains: int | None = None,
@@ -93,7 +93,9 @@ class DeepGPMixin:
         bound = check_number("derivative_bound", self.derivative_bound, 1e-3)
         return defaults.Architecture(widths, family, smoothness, bound)
 
-    def _check_max_rows(self) -> int:
+    def _check_max_rows(self) -> int | None:
+        if self.max_rows is None:
+            return None
         return check_count("max_rows", self.max_rows, _MIN_ROWS)
 
     def _check_run(self, default: Run) -> Run:
@@ -130,27 +132,7 @@ class DeepGPMixin:
 def thin(chains: Chains, limit: int) -> Array:
     """At most ``limit`` states, evenly spread over the chains and their draws."""
     states = chains.draws.reshape(-1, chains.draws.shape[2])
-    return states[systematic(np.ones(len(states)), min(limit, len(states)))]
-
-
-def probes(rows: Array, counts: Array) -> Array:
-    """Typical rows, at which the chains are compared."""
-    return rows[systematic(counts.astype(float), _N_PROBES)]
-
-
-def diagnose(chains: Chains, values: Array) -> dict[str, Any]:
-    """Summarise a run, given a quantity (all draws, probes) that should have mixed."""
-    r_hat, ess = r_hat_and_ess(values.reshape(*chains.draws.shape[:2], -1))
-    return {
-        "r_hat": float(r_hat.max()),
-        "r_hat_median": float(np.median(r_hat)),
-        "ess": float(np.median(ess)),
-        "ess_min": float(ess.min()),
-        "divergences": int(chains.divergences.sum()),
-        "n_draws": len(values),
-        "acceptance": float(chains.acceptance.mean()),
-        "step_size": float(np.median(chains.step_size)),
-    }
+    return states[systematic_resample(np.ones(len(states)), min(limit, len(states)))]
 
 
 def sampling_trouble(diagnostics: dict[str, Any]) -> str | None:
@@ -177,7 +159,7 @@ def unused_rows(used: float, total: float) -> str | None:
     )
 
 
-def warn_untrusted(*troubles: str | None) -> None:
-    """Issue the one warning of a fit, if it has any trouble."""
-    if message := " ".join(filter(None, troubles)):
-        warn(ConvergenceWarning(message))
+def untrusted(*troubles: str | None) -> list[Warning]:
+    """The one warning of a fit, if it has any trouble."""
+    message = " ".join(filter(None, troubles))
+    return [ConvergenceWarning(message)] if message else []

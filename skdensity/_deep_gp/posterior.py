@@ -17,6 +17,10 @@ _FIRST_ROWS = 1000
 # The last layer starts rough, in prior sd: chains shed detail more easily than they
 # find it. Tuned on the claw and the comb.
 _FIRST_LOG_LENGTH = -1.5
+# Chains advance together only while a layer's values for them all fit in the cache.
+_GROUP_VALUES = 180_000
+# Hidden units start with this part of their range, which leaves them room to bend.
+_FIRST_RANGE = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +64,10 @@ def starting_states(
         if part.start:
             directions = np.eye(layer.n_inputs)
         slopes = directions[np.arange(layer.n_units) % len(directions)]
-        slopes = 0.7 * slopes / np.abs(slopes).sum(axis=1, keepdims=True)
+        slopes = _FIRST_RANGE * slopes / np.abs(slopes).sum(axis=1, keepdims=True)
         units = states[:, part].reshape(n_chains, *layer.shape)
-        units[..., layer.linear_terms] += (
-            slopes.reshape(*layer.shape[:2], -1) / layer.hyperprior.trend[1]
-        )
+        sd = layer.hyperprior.trend[1] * np.asarray(layer.gains)[..., None]
+        units[..., layer.linear_terms] += slopes.reshape(*layer.shape[:2], -1) / sd
         states[:, part] = units.reshape(n_chains, -1)
     last = network.layers[-1].shape
     states[:, -last[0] * last[1] :] += _FIRST_LOG_LENGTH
@@ -86,11 +89,14 @@ def sample_posterior(
     n_jobs: int | None = None,
     verbose: bool = False,
 ) -> Chains:
-    """Run the chains in groups of a fixed size, so that `n_jobs` changes no draw.
+    """Run the chains in groups that `n_jobs` does not choose, so that it changes no draw.
 
     The hidden layers are held at first. Given them the likelihood is log-concave, so the
     last layer finds the detail of the data before the warp can drift away from it.
     """
+    if posterior.features is not None:
+        size = posterior.features.shape[1] * posterior.network.layers[0].n_units
+        group_size = min(group_size, max(1, _GROUP_VALUES // size))
     heat = min(1.0, _FIRST_ROWS / max(posterior.likelihood.size, 1))
     starts = [
         Start(states[rows], heat, posterior.network.hidden)

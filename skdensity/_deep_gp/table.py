@@ -1,4 +1,4 @@
-"""A density of one or two features that is multilinear on a grid of the box."""
+"""A density of one or two features that is multilinear on a grid of the cube."""
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -11,35 +11,35 @@ from .._distributions.base import Distribution, draw_indices
 from .._numerics.chunks import chunks
 from .._typing import Array
 from .grid import cell_edges, read_table
-from .input_map import Box
+from .input_map import InputMap
 
 
 @dataclass(eq=False)
 class TableDistribution(Distribution):
-    """A mixture of products of hat functions, carried back from the box.
+    """A mixture of products of hat functions, carried back from the cube.
 
     Attributes
     ----------
-    box : Box
+    input_map : InputMap
     values : ndarray with one axis per feature
-        The positive density of u at even nodes that span ``box.limits``.
+        The positive density of u at even nodes that span ``input_map.limits``.
     """
 
-    box: Box
+    input_map: InputMap
     values: Array
 
     def __post_init__(self) -> None:
-        self.support = self.box.support
+        self.support = self.input_map.support
         self.values = self.values / (self.values * self._cells()).sum()
 
     @classmethod
-    def from_log(cls, box: Box, log_values: Array) -> Self:
+    def from_log(cls, input_map: InputMap, log_values: Array) -> Self:
         """Build from a log density known up to a constant."""
-        return cls(box, np.exp(np.maximum(log_values - log_values.max(), -300)))
+        return cls(input_map, np.exp(np.maximum(log_values - log_values.max(), -300)))
 
     @cached_property
     def _nodes(self) -> list[Array]:
-        pairs = zip(self.box.limits.T, self.values.shape, strict=True)
+        pairs = zip(self.input_map.limits.T, self.values.shape, strict=True)
         return [np.linspace(low, high, size) for (low, high), size in pairs]
 
     def _cells(self) -> Array:
@@ -68,8 +68,10 @@ class TableDistribution(Distribution):
         """Log density."""
         out = np.empty(len(X))
         for rows in chunks(len(X), self.n_features):
-            U, log_jacobian = self.box.forward(X[rows])
-            out[rows] = np.log(read_table(self.values, self.box, U)) + log_jacobian
+            U, log_jacobian = self.input_map.forward(X[rows])
+            out[rows] = (
+                np.log(read_table(self.values, self.input_map, U)) + log_jacobian
+            )
         return np.where(self.support.contains(X), out, -np.inf)
 
     @cached_property
@@ -88,7 +90,7 @@ class TableDistribution(Distribution):
         out = np.empty(len(X))
         for rows in chunks(len(X), self.n_features):
             stencils = []
-            for j, u in enumerate(self.box.forward(X[rows])[0].T):
+            for j, u in enumerate(self.input_map.forward(X[rows])[0].T):
                 i, t = self._locate(j, u)
                 whole = (i + len(self._nodes[j]), np.ones(1))
                 stencils.append([whole, (i, t - t * t / 2), (i + 1, t * t / 2)])
@@ -102,7 +104,7 @@ class TableDistribution(Distribution):
         rest, start, rise = q - below[i], mass[i], mass[i + 1] - mass[i]
         t = 2 * rest / (start + np.sqrt(np.maximum(start**2 + 2 * rise * rest, 0)))
         u = nodes[i] + t.clip(0, 1) * (nodes[1] - nodes[0])
-        return self.box.inverse(u[:, None])[:, 0]
+        return self.input_map.inverse(u[:, None])[:, 0]
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """Pick a hat function, then a point under it."""
@@ -114,15 +116,15 @@ class TableDistribution(Distribution):
             position = np.abs(index + rng.random(n) - rng.random(n))
             position = last - np.abs(last - position)  # the end hats are halves
             U[:, j] = nodes[0] + position * (nodes[1] - nodes[0])
-        return self.box.inverse(U)
+        return self.input_map.inverse(U)
 
     def knots(self) -> Array:
         """The nodes, and those of the map."""
-        (axis,) = self.box.axes
-        images = np.concatenate([self._nodes[0], axis.to_box(axis.knots)[0]])
+        (axis,) = self.input_map.axes
+        images = np.concatenate([self._nodes[0], axis.forward(axis.knots)[0]])
         ladder = 0.5 ** np.arange(8, 48)
         images = np.concatenate([images, ladder - 1, 1 - ladder])
-        return np.unique(self.box.inverse(images[:, None]))
+        return np.unique(self.input_map.inverse(images[:, None]))
 
     def marginal(self, features: Array) -> Distribution:
         """Sum the other axis out."""
@@ -130,12 +132,14 @@ class TableDistribution(Distribution):
         for j in self.others(features):
             values = np.moveaxis(values, j, -1) @ np.diff(cell_edges(self._nodes[j]))
         order = np.argsort(np.argsort(features))
-        return TableDistribution(self.box[features], values.transpose(order))
+        return TableDistribution(self.input_map[features], values.transpose(order))
 
     def conditional(self, features: Array, values: Array) -> Distribution:
         """Interpolate between two lines of the table."""
         (j,) = features
-        (i,), (t,) = self._locate(j, self.box[features].forward(values[None])[0][0])
+        (i,), (t,) = self._locate(
+            j, self.input_map[features].forward(values[None])[0][0]
+        )
         lines = np.moveaxis(self.values, j, 0)
         line = (1 - t) * lines[i] + t * lines[i + 1]
-        return TableDistribution(self.box[self.others(features)], line)
+        return TableDistribution(self.input_map[self.others(features)], line)

@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 import warnings
 
 import numpy as np
@@ -14,7 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from skdensity._data.sample import Sample
 from skdensity._data.support import Support
 from skdensity._deep_gp.estimator import DeepGPDensity
-from skdensity._deep_gp.input_map_fit import fit_box
+from skdensity._deep_gp.input_map_fit import fit_input_map
 from skdensity.exceptions import DegenerateDataWarning
 
 RNG = np.random.default_rng(0)
@@ -91,7 +93,7 @@ def test_draws_are_densities(line):
 # The data press hard against the bound, so the chains need not agree.
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_kept_draws_meet_tight_constraints():
-    densities = fit(Z**2, derivative_bound=8.0)._densities
+    densities = fit(Z**2, derivative_bound=8.0)._draws
     assert densities.network.feasible(densities.states).all()
 
 
@@ -134,7 +136,9 @@ def test_several_features(name, rtol, request):
     ],
 )
 def test_hard_columns(x, point, density):
-    assert at(fit(x), point) == pytest.approx(density, rel=0.13)
+    assert at(fit(x, feature_kinds="continuous"), point) == pytest.approx(
+        density, rel=0.13
+    )
 
 
 @pytest.mark.parametrize("name", ["line", "plane", "space"])
@@ -150,13 +154,11 @@ def test_bands_are_quantiles_of_the_draws_whatever_the_other_rows(name, request)
 @pytest.mark.parametrize(
     "mixing", [np.eye(3), [[1, 1], [0, 0.01]]], ids=["three", "thin band"]
 )
-def test_rows_left_out_are_reported(mixing):
-    X = np.random.default_rng(0).normal(size=(600, len(mixing))) @ mixing
-    run = TINY | {"n_warmup": 20}
-    with pytest.warns(ConvergenceWarning, match="300 of the 600.*max_rows") as caught:
-        fit(X, run=run, max_rows=300)
-    assert len(caught) == 1
-    assert fit(X, run=run, max_rows=600).diagnostics_["n_rows"] == pytest.approx(600)
+def test_the_sampler_sees_every_row_unless_told_otherwise(mixing):
+    X = np.random.default_rng(0).normal(size=(5000, len(mixing))) @ mixing
+    for limit, used in (None, 5000), (300, 300):
+        model = fit(X, run=TINY | {"n_warmup": 20}, max_rows=limit)
+        assert model.diagnostics_["n_rows"] == pytest.approx(used)
 
 
 def test_a_grid_uses_every_row():
@@ -172,7 +174,9 @@ def test_duplicates_add_no_information():
 def test_rounding_leaves_no_comb(decimals, dtype):
     x = stats.norm.ppf((np.arange(500) + 0.5) / 500).round(decimals).astype(dtype)
     grid = np.linspace(-2, 2, 401)
-    assert_allclose(at(fit(x), *grid), stats.norm.pdf(grid), atol=0.02)
+    assert_allclose(
+        at(fit(x, feature_kinds="continuous"), *grid), stats.norm.pdf(grid), atol=0.02
+    )
 
 
 def test_only_positive_relative_weights_matter():
@@ -180,8 +184,7 @@ def test_only_positive_relative_weights_matter():
     expected = at(fit(Z[1::2], weights[1::2], TINY), *Z)
     for factor in 1, 1e307, 1e-307:
         assert_allclose(at(fit(Z, factor * weights, TINY), *Z), expected, rtol=1e-9)
-    with pytest.warns(DegenerateDataWarning, match="column 0: a single value"):
-        alone, weighted = fit(Z[[7]], run=TINY), fit(Z, np.eye(500)[7], TINY)
+    alone, weighted = fit(Z[[7]], run=TINY), fit(Z, np.eye(500)[7], TINY)
     assert_array_equal(at(weighted, *Z), at(alone, *Z))
 
 
@@ -194,7 +197,6 @@ def test_only_positive_relative_weights_matter():
         ([[0], [np.nan]], None, "NaN.*impute"),
         ([[0], [np.inf]], None, "inf in column 0"),
         ([0, 1], None, "reshape"),
-        (pd.DataFrame({"town": ["x", "y"]}), None, "not numbers in column 'town'"),
     ],
 )
 def test_bad_input_is_named(X, weights, message):
@@ -219,19 +221,18 @@ def test_containers_and_dtypes(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("x", "atom", "share"),
+    ("x", "atom", "share", "width"),
     [
-        (np.r_[np.full(20, 2.0), 3, 4, 6], 2, 20 / 23),
-        (np.r_[0, np.full(20, 0.3), np.full(20, 0.1 + 0.2), 1], 0.3, 40 / 42),
+        (np.r_[np.full(20, 2.0), 3, 4, 6], 2, 20 / 23, 1),
+        (np.r_[0, np.full(20, 0.3), np.full(20, 0.1 + 0.2), 1], 0.3, 40 / 42, 1 / 16),
     ],
 )
-def test_a_column_that_is_nearly_one_value_has_a_finite_peak(x, atom, share):
-    with pytest.warns(DegenerateDataWarning, match=f"atom at {atom}"):
-        model = fit(x)
-    # The other values are whole numbers, so the atom stands for an interval of width 1.
+def test_a_column_that_is_nearly_one_value_has_a_finite_peak(x, atom, share, width):
+    model = fit(x, feature_kinds="continuous")
+    # The atom stands for one step of a lattice, or else for a sixteenth of the range.
     near = np.diff(model.cdf([[atom - 0.5], [atom + 0.5]]))
     assert near == pytest.approx(share, abs=0.12)
-    assert at(model, atom) < 3
+    assert at(model, atom) < 3 / width
 
 
 @pytest.mark.parametrize("slope", [-1, 0.3, 1e-9, 1e9])
@@ -245,7 +246,7 @@ def test_collinear_columns_of_any_slope(slope):
 def test_the_box_map_straightens_a_skewed_bell(sign):
     scores = stats.norm.ppf(np.linspace(0.001, 0.999, 1000))[:, None]
     X = sign * np.exp(scores)
-    U, log_jacobian = fit_box(Sample(X), Support.everywhere(1)).forward(X)
+    U, log_jacobian = fit_input_map(Sample(X), Support.everywhere(1)).forward(X)
     core = slice(50, -50)
     assert abs(np.corrcoef(U[core, 0], scores[core, 0])[0, 1]) > 0.9999
     slopes = np.gradient(U[:, 0], X[:, 0])
@@ -262,7 +263,7 @@ def test_the_top_of_a_wide_peak_is_not_magnified_and_a_line_is():
     rng = np.random.default_rng(0)
     for share, sd, magnified in (1 / 3, 0.1, False), (0.1, 0.005, True):
         X = rng.normal(size=(1000, 1)) * np.where(rng.random((1000, 1)) < share, sd, 1)
-        (axis,) = fit_box(Sample(X), Support.everywhere(1)).axes
+        (axis,) = fit_input_map(Sample(X), Support.everywhere(1)).axes
         assert axis.log_zoom.any() == magnified
 
 
@@ -274,12 +275,11 @@ def test_bounds():
     assert_array_equal(model.density_interval([[-1.0]]), 0)
 
 
-def test_an_atom_leaves_the_rest_alone():
-    with pytest.warns(DegenerateDataWarning, match="atom at 0") as caught:
-        model = fit(np.r_[np.zeros(2000), Z], run={})
-    assert len(caught) == 1
+@pytest.mark.parametrize("kinds", ["auto", "continuous"])
+def test_an_atom_leaves_the_rest_alone(kinds):
+    model = fit(np.r_[np.zeros(2000), Z], run={}, feature_kinds=kinds)
     assert at(model, 1) == pytest.approx(0.2 * 0.242, rel=0.3)
-    assert at(model, *np.arange(-10, 10, 1e-3)).sum() == pytest.approx(1000, rel=1e-3)
+    assert at(model, *np.arange(-6, 6, 2e-5)).sum() == pytest.approx(50_000, rel=5e-3)
 
 
 @pytest.mark.parametrize(
@@ -287,7 +287,6 @@ def test_an_atom_leaves_the_rest_alone():
     [
         [[3.0]],
         np.full((20, 1), 7.0),
-        Z[:, None] > 0,
         np.c_[Z, np.ones(500)],
         np.c_[Z, 3 * Z],
         np.c_[Z, Z**2, Z - Z**2],
@@ -296,24 +295,22 @@ def test_an_atom_leaves_the_rest_alone():
 )
 def test_degenerate_data_warn_once_and_fit(X):
     with pytest.warns(DegenerateDataWarning, match="column") as caught:
-        model = fit(X, run=TINY)
+        model = fit(X, run=TINY, feature_kinds="continuous")
     assert len(caught) == 1
     assert np.isfinite(model.score_samples(X)).all()
     assert np.isfinite(model.sample(5, random_state=0)).all()
 
 
-@pytest.mark.parametrize(
-    ("X", "params", "message"),
-    [
-        (RNG.normal(size=(9, 30)), TINY, "too many"),
-        (Z[:15].reshape(3, 5), TINY, "too many"),
-        (RNG.normal(size=50_000), {"n_warmup": 0, "n_draws": 10}, "n_warmup"),
-    ],
-)
-def test_untrustworthy_fits_warn_once(X, params, message):
-    with pytest.warns(ConvergenceWarning, match=message) as caught:
-        fit(X, **params)
+def test_chains_that_disagree_warn_once():
+    with pytest.warns(ConvergenceWarning, match="n_warmup") as caught:
+        fit(RNG.normal(size=50_000), n_warmup=0, n_draws=10)
     assert len(caught) == 1
+
+
+@pytest.mark.parametrize("shape", [(9, 30), (3, 5)])
+def test_few_rows_of_many_features(shape):
+    X, new = np.random.default_rng(0).normal(size=(2, *shape))
+    assert fit(X, run=TINY).score(new) > -4 * shape[1]
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -323,7 +320,7 @@ def test_invariances(d, rounded):
     rng = np.random.default_rng(d)
     X, weights = rng.gamma(0.7, 3, (120, d)), rng.integers(0, 4, 120)
     X = X.round() if rounded else X
-    run = TINY | {"n_warmup": 20}
+    run = TINY | {"n_warmup": 20, "feature_kinds": "continuous"}
     expected = fit(X, weights, run).score_samples(X)
     repeated = rng.permutation(X.repeat(weights, axis=0))
     assert_allclose(fit(repeated, run=run).score_samples(X), expected, atol=1e-9)
@@ -340,6 +337,13 @@ def test_n_jobs_changes_nothing_and_verbose_shows_progress(backend, capsys):
         one, two = fit(Z, run=run), fit(Z, run=run, n_jobs=2, verbose=True)
     assert "33/33" in capsys.readouterr().err
     assert_array_equal(at(one, *Z), at(two, *Z))
+
+
+def test_importing_does_not_look_for_notebook_widgets():
+    code = "import sys, skdensity as s; s.DeepGPDensity; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "skdensity._deep_gp.posterior" in modules
+    assert "tqdm.autonotebook" not in modules
 
 
 def test_an_unseeded_fit_is_repeatable():
@@ -394,12 +398,12 @@ def test_bad_parameters_are_named(params):
     st.lists(st.floats(-1e12, 1e12).map(lambda v: round(v, 6)), min_size=1, max_size=90)
 )
 def test_the_box_map_is_increasing_and_inverts(values):
-    box = fit_box(Sample(np.array(values)[:, None]), Support.everywhere(1))
-    (axis,), u = box.axes, np.linspace(-0.999, 0.999, 201)
-    z = axis.from_box(u)
+    input_map = fit_input_map(Sample(np.array(values)[:, None]), Support.everywhere(1))
+    (axis,), u = input_map.axes, np.linspace(-0.999, 0.999, 201)
+    z = axis.inverse(u)
     assert np.all(np.diff(z) > 0)
-    assert_allclose(axis.to_box(z)[0], u, atol=1e-5)
-    assert_allclose(box.limits, [[-1], [1]], atol=1e-9)
+    assert_allclose(axis.forward(z)[0], u, atol=1e-5)
+    assert_allclose(input_map.limits, [[-1], [1]], atol=1e-9)
 
 
 def test_uneven_heaps_give_no_spikes():

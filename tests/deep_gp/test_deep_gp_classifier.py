@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
@@ -61,7 +62,7 @@ def test_tabulated_probabilities_are_the_mean_of_the_draws(d, monkeypatch):
     model = DeepGPClassifier(**SHORT).fit(X, y)
     chances = model.predict_proba(queries)
     assert_allclose(model.predict_proba(queries[:1]), chances[:1], rtol=1e-12)
-    monkeypatch.setattr(TabulatedChance, "of", lambda chance, box: chance)
+    monkeypatch.setattr(TabulatedChance, "of", lambda chance, input_map: chance)
     assert_allclose(chances, model.fit(X, y).predict_proba(queries), atol=3e-3)
 
 
@@ -87,3 +88,30 @@ def test_a_class_without_weight_stays_with_probability_zero(absent):
     assert model.classes_.tolist() == [0, 1, 2]
     expected = np.insert(without.predict_proba(X), absent, 0, axis=1)
     assert_allclose(model.predict_proba(X), expected)
+
+
+def test_labels_atoms_and_dates_as_inputs():
+    rng, n = np.random.default_rng(0), 1500
+    town = rng.integers(4, size=n)
+    debt = np.where(rng.random(n) < 0.4, 0, rng.exponential(size=n))
+    X = pd.DataFrame(
+        {
+            "town": np.array(list("abcd"))[town],
+            "debt": debt,
+            "day": pd.Timestamp("2020") + pd.to_timedelta(rng.uniform(0, 99, n), "D"),
+        }
+    )
+    chances = expit(np.array([1.5, -1.5, 1.5, -0.5])[town] + 2 * (debt == 0) - 1)
+    model = DeepGPClassifier(**SHORT).fit(X, rng.random(n) < chances)
+    assert model.feature_kinds_ == ["categorical", "inflated", "continuous"]
+    assert np.abs(model.predict_proba(X)[:, 1] - chances).mean() < 0.04
+    unseen = model.predict_proba(X[:2].assign(town=["x", "y"], debt=0.0, day=X.day[0]))
+    assert_allclose(unseen[0], unseen[1])
+    assert 0.1 < unseen[0, 1] < 0.95
+
+
+def test_one_column_of_labels():
+    X = np.repeat(["a", "b"], 200)[:, None]
+    y = np.r_[np.arange(200) < 40, np.arange(200) < 150]
+    chances = DeepGPClassifier(**SHORT).fit(X, y).predict_proba([["a"], ["b"]])
+    assert_allclose(chances[:, 1], [0.2, 0.75], atol=0.03)

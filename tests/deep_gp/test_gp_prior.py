@@ -9,7 +9,12 @@ from sklearn.gaussian_process.kernels import Matern
 
 from skdensity._deep_gp import defaults
 from skdensity._deep_gp.grid import grid_points
-from skdensity._deep_gp.likelihoods import Bernoulli, IntervalCounts, PointCounts
+from skdensity._deep_gp.likelihoods import (
+    Bernoulli,
+    IntervalCounts,
+    NoiseContrast,
+    PointCounts,
+)
 from skdensity._deep_gp.posterior import Posterior, sample_prior, starting_states
 from skdensity._deep_gp.processes import FAMILIES, expand
 
@@ -27,7 +32,11 @@ def covariance(process, length=1.0):
 
 def network(d, widths, family="matern", bound=200.0):
     architecture = defaults.Architecture(widths, family, 2.5, bound)
-    return architecture.build(d, defaults.LOG_DENSITY[min(d, 3)], np.float64)
+    if d > 2:
+        return defaults.with_own_inputs(
+            architecture.build(d, defaults.LOG_TILT, np.float64)
+        )
+    return architecture.build(d, defaults.LOG_DENSITY[d], np.float64)
 
 
 @pytest.mark.parametrize("nu", [1.5, 2.5, 3.2])
@@ -90,6 +99,7 @@ def test_gradient_at_scattered_points(family, d, widths):
     counts = rng.poisson(2.0, 30) * 1.0
     for likelihood in (
         PointCounts(counts, rng.normal(size=30), counts.sum()),
+        NoiseContrast(counts[:12], counts[:12].sum()),
         Bernoulli(counts, counts + 2, counts.sum() + 60),
     ):
         assert_gradient_matches_differences(Posterior(net, likelihood, features), rng)
