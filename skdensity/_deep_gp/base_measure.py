@@ -48,11 +48,17 @@ class BaseMeasure:
 
 
 def fit_base_measure(
-    X: Array, counts: Array, support: Support, rng: np.random.Generator
+    X: Array,
+    counts: Array,
+    support: Support,
+    rng: np.random.Generator,
+    verbose: bool = False,
 ) -> BaseMeasure:
     """Fit the mixture to rows (n, d), and refit members picked by their weights."""
     sample = Sample(X, None if np.all(counts == 1) else counts, whole=False)
-    law = fit_mixture(sample, support, rng, Settings(max_components=_MAX_COMPONENTS))
+    law = fit_mixture(
+        sample, support, rng, Settings(max_components=_MAX_COMPONENTS, verbose=verbose)
+    )
     ensemble, size = law.ensemble, min(counts.sum(), MAX_ROWS)
     X, counts = thin_rows(X, counts, _REPLICATE_ROWS)
     rows = Rows(*ensemble.columns.split(X), counts, np.zeros(X.shape[1]))

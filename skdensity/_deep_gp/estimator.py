@@ -159,7 +159,7 @@ class DeepGPDensity(DeepGPMixin, IntervalMixin, BaseDensity):
         problem = grid_problem(sample, input_map, architecture, rng)
         if problem is None:
             X, counts = dequantized_rows(sample, input_map, rng)
-            base = fit_base_measure(X, counts, table.support, rng)
+            base = fit_base_measure(X, counts, table.support, rng, bool(self.verbose))
             X, counts = thin_rows(X, counts, self._check_max_rows() or len(X))
             problem, kind = tilted_problem(X, counts, base, architecture, rng), 3
         posterior, network = problem.posterior, problem.posterior.network

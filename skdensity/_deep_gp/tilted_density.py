@@ -74,9 +74,11 @@ class TiltedDraws(NetworkDraws):
             self, states=states, log_z=log_z, owners=owners, log_masses=log_masses
         )
 
-    def _outputs(self, X: Array) -> Array:
+    def _log_tilts(self, X: Array) -> Array:
+        """Log of each draw's density over the base's, of shape (n_draws, m)."""
         # Double precision keeps a row's result free of the other rows.
-        return self.network.outputs(self.states.astype(float), self.inputs(X))
+        f = self.network.outputs(self.states.astype(float), self.inputs(X))
+        return f + self.base.log_deviations(X)[self.owners] - self.log_masses[:, None]
 
     def _log_mean_tilt(self, X: Array) -> Array:
         log_weights = -self.log_z - np.log(len(self))
@@ -85,8 +87,7 @@ class TiltedDraws(NetworkDraws):
 
     def log_pdf(self, X: Array) -> Array:
         """Log density (n_draws, m) of the cells of each row that are not NaN."""
-        out = log_mean_over_missing(self._outputs, self.base.law, X, len(self))
-        out += self.base.log_deviations(X)[self.owners] - self.log_masses[:, None]
+        out = log_mean_over_missing(self._log_tilts, self.base.law, X, len(self))
         return np.where(np.isnan(X).all(axis=1), 0, out + self.base.law.log_pdf(X))
 
     def mean(self) -> Distribution:

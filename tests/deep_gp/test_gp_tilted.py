@@ -84,7 +84,7 @@ def test_a_conditional_of_a_known_tilt(tilted):
 def test_the_process_finds_what_its_base_misses(monkeypatch):
     rng = np.random.default_rng(0)
 
-    def normal_base(X, counts, support, rng):
+    def normal_base(X, counts, support, rng, verbose):
         return fit_base_measure(rng.normal(size=X.shape), counts, support, rng)
 
     monkeypatch.setattr(estimator, "fit_base_measure", normal_base)
