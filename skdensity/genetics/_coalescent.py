@@ -1,8 +1,9 @@
 """Kingman's coalescent with infinitely many sites, on many genealogies at once."""
 
 import numpy as np
-from sklearn.utils.parallel import Parallel, delayed
+from joblib import delayed
 
+from .._core.progress import run_tasks
 from .._core.validation import check_count, check_number, check_rng
 from .._numerics.chunks import chunks
 from .._typing import Array, RandomState
@@ -10,6 +11,10 @@ from ._tajima import MIN_SEQUENCES, tajimas_d_from_summary
 
 # Lineages in one batch. Batches do not depend on n_jobs, so neither do the draws.
 _BATCH_LINEAGES = 2**18
+# Large samples go 512 at a time to spread Python's overhead, as far as this many lineages.
+_WIDE_BATCH, _MAX_BATCH_LINEAGES = 512, 2**24
+#: Limits, beyond which a call would take tens of gigabytes or hours.
+_MAX_SEQUENCES, _MAX_SIMULATIONS, _MAX_LINEAGES = 10**6, 10**9, 10**11
 
 
 def simulate_neutral(
@@ -19,6 +24,7 @@ def simulate_neutral(
     *,
     n_jobs: int | None = None,
     random_state: RandomState = None,
+    verbose: bool = False,
 ) -> tuple[Array, Array]:
     """Simulate samples from a neutral population of constant size.
 
@@ -27,15 +33,17 @@ def simulate_neutral(
     Parameters
     ----------
     n_sequences : int
-        Number of sequences in a sample.
+        Number of sequences in a sample, at most 1e6.
     theta : float
         The mutation rate 4Nμ of the whole locus, which is the expected diversity.
     n_simulations : int, default=100_000
-        Number of independent samples.
+        Number of independent samples: at most 1e9, and 1e11 sequences in all.
     n_jobs : int, default=None
         Number of joblib workers. The result does not depend on it.
     random_state : int, RandomState, Generator or None, default=None
         Source of randomness.
+    verbose : bool, default=False
+        Whether to show a progress bar.
 
     Returns
     -------
@@ -44,21 +52,30 @@ def simulate_neutral(
     diversity : ndarray of shape (n_simulations,)
         Mean number of differences between two sequences of each sample.
 
+    References
+    ----------
+    Kingman, "The coalescent" (1982).
+
+    Hudson, "Gene genealogies and the coalescent process" (1990).
+
     Examples
     --------
     >>> n_segregating, diversity = simulate_neutral(20, 5.0, 50_000, random_state=0)
     >>> print(diversity.mean().round(1))
     5.0
     """
-    n = check_count("n_sequences", n_sequences, 2)
+    n = check_count("n_sequences", n_sequences, 2, _MAX_SEQUENCES)
     theta = check_number("theta", theta, 0, 1e12, strict=True)
-    n_simulations = check_count("n_simulations", n_simulations)
-    batches = list(chunks(n_simulations, min(n, 512), _BATCH_LINEAGES))
+    most = min(_MAX_SIMULATIONS, _MAX_LINEAGES // n)
+    n_simulations = check_count("n_simulations", n_simulations, 1, most)
+    size = max(_BATCH_LINEAGES // n, min(_WIDE_BATCH, _MAX_BATCH_LINEAGES // n))
+    batches = list(chunks(n_simulations, values=size))
     seeds = np.random.SeedSequence(check_rng(random_state).integers(2**63))
-    results = Parallel(n_jobs=n_jobs)(
+    tasks = (
         delayed(_simulate_batch)(n, theta, batch.stop - batch.start, seed)
         for batch, seed in zip(batches, seeds.spawn(len(batches)), strict=True)
     )
+    results = run_tasks(tasks, len(batches), n_jobs, verbose, "batch")
     n_segregating, diversity = map(np.concatenate, zip(*results, strict=True))
     return n_segregating, diversity
 
@@ -70,6 +87,7 @@ def simulate_tajimas_d(
     *,
     n_jobs: int | None = None,
     random_state: RandomState = None,
+    verbose: bool = False,
 ) -> Array:
     """Draw Tajima's D under the model of :func:`simulate_neutral`.
 
@@ -80,11 +98,13 @@ def simulate_tajimas_d(
     theta : float
         The mutation rate 4Nμ of the whole locus.
     n_simulations : int, default=100_000
-        Number of independent samples.
+        Number of independent samples: at most 1e9, and 1e11 sequences in all.
     n_jobs : int, default=None
         Number of joblib workers. The result does not depend on it.
     random_state : int, RandomState, Generator or None, default=None
         Source of randomness.
+    verbose : bool, default=False
+        Whether to show a progress bar.
 
     Returns
     -------
@@ -98,7 +118,12 @@ def simulate_tajimas_d(
     """
     check_count("n_sequences", n_sequences, MIN_SEQUENCES)
     summary = simulate_neutral(
-        n_sequences, theta, n_simulations, n_jobs=n_jobs, random_state=random_state
+        n_sequences,
+        theta,
+        n_simulations,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=verbose,
     )
     return tajimas_d_from_summary(n_sequences, *summary)
 

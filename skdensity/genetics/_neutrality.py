@@ -7,6 +7,7 @@ import numpy as np
 from scipy.stats import binomtest
 
 from .._core.validation import check_number, check_option, check_rng
+from .._distributions.boxes import just_below
 from .._meta.foreign import as_distribution, check_normalized, seeded_clone
 from .._parzen.estimator import ParzenDensity
 from .._typing import Array, RandomState
@@ -61,6 +62,7 @@ def neutrality_test(
     estimator: Any = None,
     n_jobs: int | None = None,
     random_state: RandomState = None,
+    verbose: bool = False,
 ) -> NeutralityTestResult:
     """Compare an observed Tajima's D with simulated neutral populations.
 
@@ -75,7 +77,7 @@ def neutrality_test(
     theta : float
         The mutation rate 4Nμ of the whole locus, often estimated by the diversity π.
     n_simulations : int, default=100_000
-        Number of simulated samples.
+        Number of simulated samples: at most 1e9, and 1e11 sequences in all.
     alternative : {"less", "greater", "two-sided"}, default="less"
         The tail that counts against neutrality. "two-sided" doubles the smaller.
     estimator : density estimator, default=None
@@ -84,12 +86,18 @@ def neutrality_test(
         Number of joblib workers. The result does not depend on it.
     random_state : int, RandomState, Generator or None, default=None
         Source of randomness.
+    verbose : bool, default=False
+        Whether to show a progress bar.
 
     Returns
     -------
     NeutralityTestResult
         With ``pvalue``, ``pvalue_interval``, ``pvalue_smoothed`` and
         ``null_distribution``.
+
+    References
+    ----------
+    Phipson and Smyth, "Permutation p-values should never be zero" (2010).
 
     Examples
     --------
@@ -103,7 +111,12 @@ def neutrality_test(
     check_normalized("estimator", estimator)
     rng = check_rng(random_state)
     null = simulate_tajimas_d(
-        n_sequences, theta, n_simulations, n_jobs=n_jobs, random_state=rng
+        n_sequences,
+        theta,
+        n_simulations,
+        n_jobs=n_jobs,
+        random_state=rng,
+        verbose=verbose,
     )
     null = null[~np.isnan(null)]
     if not len(null):
@@ -112,9 +125,11 @@ def neutrality_test(
             "rate of the whole locus, not of one site, or raise n_simulations."
         )
     fitted = seeded_clone(estimator, int(rng.integers(2**31))).fit(null[:, None])
-    below = as_distribution(fitted, null[:, None]).cdf(np.array([[statistic]]))[0]
+    law = as_distribution(fitted, null[:, None])
+    # Where few mutations give D atoms, one at the statistic belongs to both tails.
+    up_to, below = law.cdf(np.array([[statistic], [just_below(law, statistic)]]))
     tails = {
-        "less": (np.count_nonzero(null <= statistic + _TIE), below),
+        "less": (np.count_nonzero(null <= statistic + _TIE), up_to),
         "greater": (np.count_nonzero(null >= statistic - _TIE), 1 - below),
     }
     sides = 2 if alternative == "two-sided" else 1

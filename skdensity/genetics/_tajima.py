@@ -1,13 +1,14 @@
 """Tajima's D, from sequences or from their summary."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import digamma, polygamma
 
 from .._core.validation import check_count
 from .._typing import Array
+from ._alignment import MISSING, read_alignment
 
 #: With fewer sequences, both estimates of theta are equal and D is 0 / 0.
 MIN_SEQUENCES = 4
@@ -19,9 +20,10 @@ def summarize_haplotypes(haplotypes: ArrayLike) -> tuple[int, int, float]:
     Parameters
     ----------
     haplotypes : array-like of shape (n_sequences, n_sites), or list of str
-        Aligned sequences, one in each row. Alleles are non-negative whole numbers, or
-        the letters A, C, G, T and U. A site is left out if any sequence is missing
-        there: a negative number, NaN, or any other character.
+        Aligned sequences, one in each row; strings may also be a table's only column.
+        Alleles are non-negative whole numbers, or the letters A, C, G and T, for which
+        U may stand. A negative number, NaN, a masked cell or any other character is a
+        missing call, and each site is read from the calls that it has.
 
     Returns
     -------
@@ -30,24 +32,24 @@ def summarize_haplotypes(haplotypes: ArrayLike) -> tuple[int, int, float]:
     n_segregating : int
         Number of sites with more than one allele.
     diversity : float
-        Mean number of sites at which two sequences differ, written π.
+        Mean number of sites at which two sequences differ, written π: the sum over
+        sites of the chance that two calls differ.
 
     Examples
     --------
     >>> summarize_haplotypes(["ACGT", "ACGA", "TCGA", "TC-A"])
     (4, 2, 1.166...)
     """
-    alleles = _complete_sites(haplotypes)
-    n = len(alleles)
-    same = np.zeros(alleles.shape[1])
-    for allele in np.unique(alleles):
-        same += np.count_nonzero(alleles == allele, axis=0) ** 2
-    differing = n**2 - same
-    return n, int(np.count_nonzero(differing)), float(differing.sum() / (n * (n - 1)))
+    alleles = read_alignment(haplotypes)
+    n, differing = _sites(alleles)
+    return len(alleles), len(n), _diversity(n, differing)
 
 
 def tajimas_d(haplotypes: ArrayLike) -> float:
     """Compute Tajima's D from aligned sequences.
+
+    With missing calls, each site enters π, Watterson's estimate and the variance with
+    its own sample size. One with fewer than four calls is left out.
 
     Parameters
     ----------
@@ -59,21 +61,35 @@ def tajimas_d(haplotypes: ArrayLike) -> float:
     float
         The statistic; NaN if no site is segregating.
 
+    References
+    ----------
+    Tajima, "Statistical method for testing the neutral mutation hypothesis by DNA
+    polymorphism" (1989).
+
+    Ferretti, Raineri and Ramos-Onsins, "Neutrality tests for sequences with missing
+    data" (2012), for the two estimates. The variance here is simpler than theirs.
+
     Examples
     --------
     >>> round(tajimas_d([[0, 0, 1], [0, 1, 0], [1, 0, 0], [0, 0, 0]]), 4)
     -0.7545
     """
-    return float(tajimas_d_from_summary(*summarize_haplotypes(haplotypes)))
+    alleles = read_alignment(haplotypes)
+    check_count("n_sequences", len(alleles), MIN_SEQUENCES)
+    n, differing = _sites(alleles)
+    if not (usable := n >= MIN_SEQUENCES).any():
+        return np.nan
+    a1, e1, e2 = _constants(n[usable])
+    # Without missing calls, this is e₁ S + e₂ S (S - 1).
+    variance = e1.sum() + np.sqrt(e2).sum() ** 2 - e2.sum()
+    excess = _diversity(n[usable], differing[usable]) - (1 / a1).sum()
+    return float(excess / np.sqrt(variance))
 
 
 def tajimas_d_from_summary(
     n_sequences: int, n_segregating: ArrayLike, diversity: ArrayLike
 ) -> Array:
     """Compute D = (π - S / a₁) / √(e₁ S + e₂ S (S - 1)).
-
-    The constants are those of Tajima, "Statistical method for testing the neutral
-    mutation hypothesis by DNA polymorphism" (1989).
 
     Parameters
     ----------
@@ -89,6 +105,11 @@ def tajimas_d_from_summary(
     float or ndarray
         The statistic; NaN where S is 0.
 
+    References
+    ----------
+    Tajima, "Statistical method for testing the neutral mutation hypothesis by DNA
+    polymorphism" (1989).
+
     Examples
     --------
     >>> print(tajimas_d_from_summary(55, 69, 7.60471).round(5))
@@ -101,38 +122,30 @@ def tajimas_d_from_summary(
             "n_segregating must be a whole number, and diversity between 0 and "
             f"n_segregating; got {n_segregating!r} and {diversity!r}."
         )
-    a1, a2 = (np.sum(1 / np.arange(1.0, n) ** power) for power in (1, 2))
-    c1 = (n + 1) / (3 * (n - 1)) - 1 / a1
-    c2 = 2 * (n**2 + n + 3) / (9 * n * (n - 1)) - (n + 2) / (a1 * n) + a2 / a1**2
-    variance = c1 / a1 * S + c2 / (a1**2 + a2) * S * (S - 1)
+    a1, e1, e2 = _constants(n)
+    variance = e1 * S + e2 * S * (S - 1)
     return (pi - S / a1) / np.sqrt(np.where(S > 0, variance, np.nan))
 
 
-def _complete_sites(haplotypes: Any) -> Array:
-    """The columns of the alignment at which no sequence is missing."""
-    try:
-        alleles = np.asarray(haplotypes)
-        if alleles.ndim == 1 and all(isinstance(row, str) for row in alleles):
-            alleles = np.array([list(row) for row in alleles])
-    except ValueError:
-        raise ValueError("The sequences differ in length. Align them first.") from None
-    if alleles.ndim != 2 or len(alleles) < 2:
-        raise ValueError(
-            "haplotypes must hold two or more sequences, as strings or as the rows of "
-            f"a matrix; got shape {alleles.shape}."
-        )
-    if alleles.dtype.kind == "O" and not any(isinstance(a, str) for a in alleles.flat):
-        # Numbers from a table of mixed or nullable columns; None and NA are missing.
-        known = np.vectorize(lambda a: isinstance(a, Real | np.bool_), [bool])(alleles)
-        alleles = np.where(known, alleles, np.nan).astype(float)
-    if alleles.dtype.kind in "OSU":
-        letters = np.strings.upper(alleles.astype(str))
-        known = np.isin(letters, list("ACGTU0123456789"))
-        return letters[:, known.all(axis=0)]
-    alleles = alleles[:, (alleles >= 0).all(axis=0)]
-    if alleles.dtype.kind == "f" and np.any(alleles != np.rint(alleles)):
-        raise ValueError(
-            "haplotypes holds fractions. Give an allele, such as 0 or 1, for each "
-            "sequence and site, not frequencies."
-        )
-    return alleles
+def _sites(alleles: Array) -> tuple[Array, Array]:
+    """For each segregating site: its number of calls, and of ordered pairs that differ."""
+    n = np.count_nonzero(alleles != MISSING, axis=0)
+    differing = n**2
+    for allele in np.setdiff1d(alleles, MISSING):
+        differing -= np.count_nonzero(alleles == allele, axis=0) ** 2
+    return n[differing > 0], differing[differing > 0]
+
+
+def _diversity(n: Array, differing: Array) -> float:
+    """The sum of each site's share of differing pairs, with one division for each n."""
+    sizes, group = np.unique(n, return_inverse=True)
+    return float((np.bincount(group, differing) / (sizes * (sizes - 1))).sum())
+
+
+def _constants(n: Any) -> tuple[Array, Array, Array]:
+    """Tajima's a₁, e₁ and e₂, for samples of n sequences."""
+    n = np.asarray(n, float)
+    a1, a2 = digamma(n) + np.euler_gamma, np.pi**2 / 6 - polygamma(1, n)
+    c1 = (n + 1) / (3 * (n - 1)) - 1 / a1
+    c2 = 2 * (n**2 + n + 3) / (9 * n * (n - 1)) - (n + 2) / (a1 * n) + a2 / a1**2
+    return a1, c1 / a1, c2 / (a1**2 + a2)

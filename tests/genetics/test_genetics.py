@@ -1,7 +1,9 @@
 import itertools
 
+import joblib
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis.extra.numpy import arrays
@@ -25,11 +27,24 @@ SENED = -1.71764, 55, 7.60471
 @settings(max_examples=30, deadline=None, derandomize=True)
 @given(arrays(int, (6, 9), elements=integers(-1, 3)))
 def test_summary_against_all_pairs(matrix):
-    complete = matrix[:, (matrix >= 0).all(axis=0)]
-    pairs = [(a != b).sum() for a, b in itertools.combinations(complete, 2)]
-    expected = 6, sum(len(set(site)) > 1 for site in complete.T), np.mean(pairs)
+    sites = [calls for site in matrix.T if len(set(calls := site[site >= 0])) > 1]
+    shares = [np.mean([a != b for a, b in itertools.combinations(s, 2)]) for s in sites]
+    expected = 6, len(sites), sum(shares)
     strings = ["".join("acgT-"[allele] for allele in row) for row in matrix]
-    for form in matrix, strings, np.where(matrix < 0, np.nan, matrix):
+    for form in [
+        matrix,
+        np.where(matrix < 0, np.nan, matrix),
+        np.ma.array(matrix % 4, mask=matrix < 0),
+        list(np.ma.array(matrix % 4, mask=matrix < 0)),
+        np.ma.array(np.array(list("ACGT"))[matrix], mask=matrix < 0),
+        strings,
+        [row.encode() for row in strings],
+        [row.replace("T", "U") if k % 2 else row for k, row in enumerate(strings)],
+        pd.Series(strings),
+        pd.DataFrame({"sequence": strings}),
+        pl.DataFrame({"sequence": strings}),
+        pd.DataFrame(map(list, strings)).replace("-", None),
+    ]:
         assert summarize_haplotypes(form) == pytest.approx(expected)
 
 
@@ -52,12 +67,47 @@ def test_moments_of_watterson_and_tajima(n, theta):
     assert_allclose(np.cov(S, pi), expected, rtol=0.035)
 
 
-def test_draws_do_not_depend_on_n_jobs():
-    one, two = (
-        simulate_tajimas_d(55, 5, 12_000, n_jobs=n_jobs, random_state=0)
-        for n_jobs in (1, 2)
-    )
-    assert_array_equal(one, two)
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing", "threading"])
+def test_draws_do_not_depend_on_the_workers(backend, capsys):
+    with joblib.parallel_config(backend=backend):
+        two = simulate_tajimas_d(55, 5, 12_000, n_jobs=2, random_state=0, verbose=True)
+    assert_array_equal(two, simulate_tajimas_d(55, 5, 12_000, random_state=0))
+    assert "3/3" in capsys.readouterr().err
+
+
+def neutral_sites(rng, n=100, n_sites=200):
+    """Unlinked sites with the neutral frequency spectrum."""
+    spectrum = 1 / np.arange(1, n)
+    counts = 1 + rng.choice(n - 1, n_sites, p=spectrum / spectrum.sum())
+    return rng.permuted(np.arange(n)[:, None] < counts, axis=0).astype(int)
+
+
+@pytest.mark.parametrize(("missing", "tolerance"), [(0.05, 0.15), (0.4, 0.6)])
+def test_missing_calls_do_not_bias_d(rng, missing, tolerance):
+    errors = []
+    for _ in range(40):
+        whole = neutral_sites(rng)
+        assert tajimas_d(whole) == pytest.approx(
+            tajimas_d_from_summary(*summarize_haplotypes(whole))
+        )
+        gappy = np.where(rng.random(whole.shape) < missing, -1, whole)
+        errors.append(tajimas_d(gappy) - tajimas_d(whole))
+    assert np.abs(errors).max() < tolerance
+    assert abs(np.mean(errors)) < tolerance / 8
+
+
+def test_a_sequence_with_no_calls_counts_for_nothing(rng):
+    whole = neutral_sites(rng, 8)
+    assert tajimas_d(np.r_[whole, -1 + 0 * whole]) == pytest.approx(tajimas_d(whole))
+
+
+def test_an_atom_at_the_statistic_is_in_both_tails():
+    singleton = float(tajimas_d_from_summary(5, 1, 0.4))
+    for side in "less", "greater":
+        result = neutrality_test(
+            singleton, 5, 0.2, n_simulations=5000, alternative=side, random_state=0
+        )
+        assert result.pvalue_smoothed == pytest.approx(result.pvalue, abs=0.02)
 
 
 def test_sened_population():
@@ -91,6 +141,16 @@ def test_alternatives_and_a_foreign_estimator():
         (tajimas_d, [np.eye(3)], "at least 4"),
         (tajimas_d, [np.eye(4) / 2], "fractions"),
         (tajimas_d_from_summary, [10, 3, 7.0], "between 0 and"),
+        (
+            tajimas_d,
+            [pd.DataFrame({"id": list("abcd"), "s": ["ACGT"] * 4})],
+            "one cell",
+        ),
+        (tajimas_d, [[["A/T", "C"]] * 4], "one cell"),
+        (tajimas_d, [["AC", "AT", None, "AC", "GC"]], "missing altogether"),
+        (simulate_neutral, [10, 1.0, 10**12], r"at most 1e\+09"),
+        (simulate_neutral, [10**12, 1.0], r"at most 1e\+06"),
+        (simulate_tajimas_d, [10**5, 1.0, 10**8], r"at most 1e\+06"),
         (neutrality_test, [np.nan, 10, 1], "statistic"),
         (neutrality_test, [0, 10, 0], "theta"),
         (neutrality_test, [0, 4, 1e-12], "whole locus"),
@@ -104,4 +164,4 @@ def test_bad_arguments(function, arguments, message):
 def test_numbers_in_mixed_or_nullable_columns():
     table = pd.DataFrame({"a": [0, 1, 12], "b": [0, None, 1]}, dtype="Int64")
     table["c"], table["d"] = [True, False, True], [1.0, 1.0, 1.0]
-    assert summarize_haplotypes(table) == (3, 2, pytest.approx(5 / 3))
+    assert summarize_haplotypes(table) == (3, 3, pytest.approx(8 / 3))
