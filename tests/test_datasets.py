@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
-from skdensity import datasets
+from skdensity import HistogramDensity, datasets
 
 LINES = (
     {f"MW{k}": datasets.marron_wand(k) for k in range(1, 16)}
@@ -78,3 +78,18 @@ def test_ring_is_a_blurred_circle():
 def test_bad_arguments(function, arguments, message):
     with pytest.raises(ValueError, match=message):
         function(*arguments)
+
+
+def test_a_mixture_keeps_labels():
+    tables = [["a"]] * 30 + [["b"]] * 10, [["a"]] * 10 + [["b"]] * 30, [["a"], ["c"]]
+    first, second, other = (HistogramDensity().fit(table) for table in tables)
+    mixed = datasets.mixture([1, 1], [first, second])
+    assert mixed.pdf([["a"], ["b"]]) == pytest.approx(0.5)
+    assert mixed.feature_kinds_ == ["categorical"]
+    with pytest.raises(ValueError, match="different columns or labels"):
+        datasets.mixture([1, 1], [first, other])
+
+
+def test_too_many_features_are_refused():
+    with pytest.raises(ValueError, match="at most 10000"):
+        datasets.correlated_normal(10**12)

@@ -1,17 +1,19 @@
 import os
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from own_density import NormalDensity
 from scipy import stats
 from sklearn.exceptions import FitFailedWarning
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import GridSearchCV
 
-from skdensity import ParzenDensity, datasets
+from skdensity import HistogramDensity, MixtureDensity, ParzenDensity, datasets
 from skdensity.experiments import compare, convergence_rates, summarize
 
 ESTIMATORS = {"parzen": ParzenDensity(), "mixture": GaussianMixture(3)}
@@ -79,9 +81,64 @@ def test_an_interrupted_run_resumes(tmp_path):
     assert len(log.read_text()) == 8 + 1 + 4
 
 
-def test_progress_bar(capsys):
-    run(sizes=50, verbose=True)
+def test_a_small_change_of_a_density_is_computed_again(tmp_path):
+    def far_spike(where):  # which no row is drawn from
+        return {"f": datasets.normal_mixture([1, 1e-9], [0, where], [1, 1])}
+
+    def location(estimator, density):
+        return density.ppf(1 - 5e-10)
+
+    for where in 50, 60:
+        results = run(densities=far_spike(where), metrics=[location], memory=tmp_path)
+        assert_allclose(results["location"], where, atol=0.1)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def metric(g, f): return {}",
+        "metric = lambda g, f: sum({} for _ in [0])",
+        "def metric(g, f, value={}): return value",
+        "VALUE = {}\ndef metric(g, f): return VALUE",
+        "def helper(): return {}\ndef metric(g, f): return helper()",
+        "metric = (lambda value: lambda g, f: value)({})",
+        "import functools\nmetric = functools.partial(lambda v, g, f: v, {})",
+        "class M:\n def __call__(self, g, f): return {}\nmetric = M()",
+    ],
+)
+def test_a_new_metric_of_the_same_name_is_computed_again(tmp_path, source):
+    rows = []
+    for value in 1, 2, 1:
+        exec(source.format(value), cell := {"__name__": "__main__"})
+        metrics = {"m": cell["metric"]}
+        rows.append(run(sizes=20, n_repeats=1, metrics=metrics, memory=tmp_path))
+        assert_array_equal(rows[-1]["m"], value)
+    assert_array_equal(rows[0]["fit_time"], rows[2]["fit_time"])
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [ParzenDensity(), HistogramDensity(), MixtureDensity(), NormalDensity()],
+    ids=lambda truth: type(truth).__name__,
+)
+@pytest.mark.parametrize("d", [1, 2])
+def test_a_fitted_truth_resumes_after_use(tmp_path, rng, truth, d):
+    arguments = (
+        {"own": NormalDensity()},
+        {"f": truth.fit(rng.normal(size=(200, d)))},
+        300,
+    )
+    first, second = (run(*arguments, n_repeats=1, memory=tmp_path) for _ in range(2))
+    assert 0 < first["ise"] < 0.05
+    assert first["fit_time"] == second["fit_time"]
+
+
+@pytest.mark.parametrize("backend", ["sequential", "threading", "multiprocessing"])
+def test_progress_bar_and_memory_on_any_backend(backend, capsys, tmp_path):
+    with joblib.parallel_config(backend=backend):
+        results = run(sizes=50, n_jobs=2, verbose=True, memory=tmp_path)
     assert "8/8" in capsys.readouterr().err
+    assert_array_equal(results["ise"], run(sizes=50)["ise"])
 
 
 def test_a_parametric_fit_has_the_known_risk_and_rate():
@@ -114,7 +171,9 @@ def test_a_parametric_fit_has_the_known_risk_and_rate():
         ({"sizes": [10.5]}, "whole number"),
         ({"metrics": "mse"}, "hellinger"),
         ({"metrics": {"repeat": "ise"}}, "rename"),
-        ({"metrics": {"a": lambda g, f: 0}, "memory": "unused"}, "picklable"),
+        ({"sizes": 10**12}, r"at most 1e\+09"),
+        ({"n_repeats": 10**12}, "n_repeats .* at most"),
+        ({"densities": {"a": SimpleNamespace(distribution_=None)}}, "from_scipy"),
     ],
 )
 def test_bad_arguments(options, message):
