@@ -27,7 +27,8 @@ class ContourDisplay:
     """The smallest regions that hold given shares of the mass of two features.
 
     Where one feature is at a level or an atom, a violin shows the law of the other, with
-    its own regions. Where both are, a disc has an area in proportion to the probability.
+    its own regions, and a width that grows with its probability.
+    Where both are, a disc has an area in proportion to the probability.
     Build it with :meth:`from_estimator`.
 
     Parameters
@@ -260,10 +261,11 @@ class ContourDisplay:
     ) -> None:
         j = violin.axis
         middle = self._place(j, [violin.value])[0] + shifts[j]
-        half = widths[j] / 2 * violin.density / violin.density.max()
+        shape = violin.density / violin.density.max()
+        half = widths[j] / 2 * violin.width * shape
         fill = (self.ax_.fill_betweenx, self.ax_.fill_between)[j]
         outline = self._place(1 - j, violin.grid), middle - half, middle + half
-        visible = np.convolve(half > widths[j] / 400, np.ones(3), "same") > 0
+        visible = np.convolve(shape > 0.005, np.ones(3), "same") > 0
         self.violins_.append(fill(*outline, visible, fc="none", ec=color, lw=0.6))
         # The regions lie over each other, so each adds only what is lacking.
         added = 1 - (1 - opacities) / (1 - np.r_[0, opacities[:-1]])
@@ -280,8 +282,7 @@ class ContourDisplay:
             width / np.ptp(self._ends(j)) * length_in_points(self._axes[j])
             for j, width in enumerate([widths[0], self._room(1)])
         ]
-        # Groups have a mass of 1 each, and so must share a scale.
-        areas = (0.9 * min(room)) ** 2 * masses / (masses.max() if written else 1)
+        areas = (0.9 * min(room)) ** 2 * masses / masses.max()
         self.discs_ = self.ax_.scatter(
             x, y, areas, color=color, alpha=0.5, lw=0, zorder=3
         )

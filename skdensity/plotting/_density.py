@@ -142,10 +142,9 @@ class DensityDisplay:
 
     @classmethod
     def _from_view(cls, view: View, feature: Feature, share: float = 1.0) -> Self:
-        x, rows = curve_points(view, feature), view.shown_rows(share)
+        rows = view.shown_rows(share)
         return cls(
-            x,
-            pdf(view.law, x),
+            *feature.curve(view.law, view.draws[:, 0]),
             rug=None if rows is None else rows[feature.on_curve(rows[:, 0]), 0],
             feature_name=feature.name,
             values=feature.values,
@@ -263,14 +262,15 @@ class DensityDisplay:
         self.stems_.markerline.set(color=color, markersize=5)
         self.stems_.stemlines.set_color(color)
         twin.set_ylim(0, max(twin.get_ylim()[1], 1.15 * heights.max()))
+        on_left = x < self.scale.ends(ax.xaxis, self.x).mean()
         for k in np.argsort(-heights)[: 4 * (slot[1] == 1)]:
             if heights[k] >= _WRITTEN_MASS:
                 twin.annotate(
                     percent(heights[k]),
                     (x[k], heights[k]),
-                    (0, 5),
+                    (3 if on_left[k] else -3, 3),
                     textcoords="offset points",
-                    ha="center",
+                    ha="left" if on_left[k] else "right",
                     color=color,
                     size="small",
                     in_layout=False,
@@ -295,13 +295,3 @@ class DensityDisplay:
                 size="small",
                 in_layout=False,
             )
-
-
-def curve_points(view: View, feature: Feature) -> Array:
-    """Points that are even, but also follow the peaks and jumps of a law of one feature."""
-    if feature.span is None or len(feature.lattice):
-        return feature.grid(1200)
-    (low, high), knots = feature.span, view.law.knots()
-    knots = knots[(knots > low) & (knots < high)]
-    knots, nudge = knots[:: 1 + len(knots) // 1000], 1e-7 * (high - low)
-    return feature.grid(600, np.r_[knots - nudge, knots + nudge].clip(low, high))

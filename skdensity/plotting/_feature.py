@@ -23,6 +23,8 @@ _SPIKE_MASS, _SPIKE_RATIO = 0.01, 4
 #: The range reaches out to an atom of this mass, within this many times its own length.
 _ATOM_MASS, _ATOM_REACH = 0.005, 3
 _MAX_ATOMS = 256
+#: Points of a curve. Steps above this share of its height are quartered, so many times.
+_CURVE_POINTS, _VISIBLE_STEP, _REFINEMENTS = 600, 0.02, 3
 # The years 1 and 9999, between which matplotlib has dates, in days since 1970.
 _CALENDAR = -719_000.0, 2_932_000.0
 
@@ -67,9 +69,28 @@ class Feature:
             self.values - 1.01 * self.widths, self.values + 1.01 * self.widths
         ]
         x = np.r_[x, beside[(beside > self.span[0]) & (beside < self.span[1])]]
-        return np.unique(
-            x[(np.abs(x[:, None] - self.values) > self.widths).all(axis=1)]
-        )
+        return np.unique(x[self._off_atoms(x)])
+
+    def curve(self, law: Distribution, draws: Array) -> tuple[Array, Array]:
+        """Points and their density: even ones, and more at narrow peaks and at jumps."""
+        x = self.grid(_CURVE_POINTS)
+        if self.span is None or len(self.lattice):
+            return x, pdf(law, x)
+        x = self.grid(_CURVE_POINTS, _within(draws[: _CURVE_POINTS // 2], self.span))
+        y = pdf(law, x)
+        height = y[np.isfinite(y)].max(initial=0)
+        for _ in range(_REFINEMENTS):
+            steep = np.abs(np.diff(y.clip(max=height))) > _VISIBLE_STEP * height
+            if not 0 < steep.sum() < 5 * _CURVE_POINTS:
+                break
+            more = np.linspace(x[:-1][steep], x[1:][steep], 5)[1:-1].ravel()
+            more = more[self._off_atoms(more)]
+            x, order = np.unique(np.r_[x, more], return_index=True)
+            y = np.r_[y, pdf(law, more)][order]
+        return x, y
+
+    def _off_atoms(self, x: Array) -> Array:
+        return (np.abs(x[:, None] - self.values) > self.widths).all(axis=1)
 
     def on_curve(self, x: Array) -> Array:
         """Whether each value belongs to the continuum."""

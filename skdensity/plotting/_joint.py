@@ -12,14 +12,15 @@ from ._view import View
 # Fewer draws than this cannot place the edge of a region.
 _MIN_DRAWS = 50
 # A level whose continuum has less than this share of the heaviest one's gets no violin.
-_NEGLIGIBLE = 1e-5
+_NEGLIGIBLE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
 class Violin:
     """The density of one feature where the other, on ``axis``, is at ``value``.
 
-    ``levels`` has the density at the edge of each region.
+    ``levels`` has the density at the edge of each region. ``width`` is the square root
+    of its mass, relative to the heaviest violin of that axis.
     """
 
     axis: int
@@ -27,6 +28,7 @@ class Violin:
     grid: Array
     density: Array
     levels: Array
+    width: float
 
 
 def region_levels(
@@ -79,7 +81,8 @@ def violins(
             )
             edges = cells[k, order].cumsum().searchsorted(masses * totals[k])
             levels = density[order.take(edges, mode="clip")]
-            out.append(Violin(j, fixed.values[k], grid, density, levels))
+            width = np.sqrt(totals[k] / totals.max())
+            out.append(Violin(j, fixed.values[k], grid, density, levels, width))
     return out
 
 

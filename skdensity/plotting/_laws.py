@@ -11,7 +11,7 @@ from scipy.special import softmax
 from .._core.reading import tabulate
 from .._core.schema import Schema
 from .._data.sample import Sample
-from .._distributions.base import Distribution
+from .._distributions.base import Distribution, draw_indices
 from .._distributions.numerical import Integrated
 from .._meta.foreign import Foreign
 from .._meta.members import fit_member
@@ -71,15 +71,17 @@ class _Scored(Foreign):
     kinds: Sequence[str] = ()
 
     @cached_property
-    def _stand_in(self) -> Distribution:
+    def _weighted_draws(self) -> tuple[Array, Array]:
         proposal = _smooth(self.rows, None, self.kinds)
         X = proposal.sample(_N_SMOOTHED // 2, np.random.default_rng(0))
-        return _smooth(X, softmax(self.log_pdf(X) - proposal.log_pdf(X)), self.kinds)
+        return X, softmax(self.log_pdf(X) - proposal.log_pdf(X))
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """Draws of about this law."""
-        return self._stand_in.sample(n, rng)
+        X, weights = self._weighted_draws
+        return X[draw_indices(weights, n, rng)]
 
     def marginal(self, features: Array) -> Distribution:
         """About the law of these features."""
-        return self._stand_in.on(features)
+        X, weights = self._weighted_draws
+        return _smooth(X[:, features], weights, [self.kinds[j] for j in features])

@@ -47,7 +47,10 @@ class Scale:
 
         if type(axis.get_major_locator()) is AutoLocator:  # else the user has chosen
             axis.set_major_locator(locator := NumberTicks())
-            locator.set_params(integer=self.whole, min_n_ticks=1 if self.whole else 2)
+            if self.whole:
+                locator.set_params(
+                    nbins=8, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1
+                )
             axis.isDefault_majloc = True
         return name
 

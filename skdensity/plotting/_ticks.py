@@ -40,7 +40,11 @@ def _thinned(axis: Any, ticks: Any) -> Array:
 
 
 class NumberTicks(ticker.AutoLocator):
-    """Round numbers."""
+    """Round numbers, and at least three of them on a small panel."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.set_params(min_n_ticks=3)
 
     def __call__(self) -> Any:
         """The ticks."""
@@ -122,7 +126,15 @@ def fit_levels(axis: Any) -> None:
         )
     )
     formatter.width = width if upright else _LONGEST_LABEL
+    turned = axis.axis_name == "x" and not upright
+    slanted = turned and room > 2 * size
     axis.set_tick_params(
         labelsize=size if upright else np.clip(room / _LINE, _SMALLEST_FONT, size),
-        labelrotation=90 * (axis.axis_name == "x" and not upright),
+        labelrotation=45 if slanted else 90 * turned,
     )
+    if axis.axis_name == "x":
+        for tick in axis.get_major_ticks():
+            tick.label1.set(
+                ha="right" if slanted else "center",
+                rotation_mode="anchor" if slanted else "default",
+            )
