@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import log_softmax, ndtr
 
 from .._data.layout import patterns
 from .._data.sample import Sample
@@ -30,8 +31,9 @@ _MAX_COMPONENTS = 64
 # Refits of the mixture: with fewer, the quantiles of a 90% band fall short. Each sees so
 # many rows at most, weighted to vary as much as all that the mixture saw.
 _N_REPLICATES, _REPLICATE_ROWS = 25, 2048
-# Nodes that average over one missing cell, as quantiles, and over several, as draws.
-_N_QUANTILES, _N_COMPLETIONS = 32, 128
+# One missing cell is averaged over its quantiles at these normal scores, which reach into
+# the tails. Several are averaged over so many draws.
+_SCORES, _N_COMPLETIONS = np.linspace(-3.6, 3.6, 40), 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,17 +90,22 @@ def log_mean_over_missing(
     out, rng = np.empty((size, len(X))), np.random.default_rng(0)
     for group, known in patterns(X):
         missing = law.others(known)
-        n_nodes = (1, _N_QUANTILES, _N_COMPLETIONS)[min(len(missing), 2)]
+        log_weights = log_softmax(
+            (np.zeros(1), -(_SCORES**2) / 2, np.zeros(_N_COMPLETIONS))[
+                min(len(missing), 2)
+            ]
+        )
+        n_nodes = len(log_weights)
         for part in chunks(len(group), n_nodes, 2**14):
             rows = X[group[part]]
             nodes = rows.repeat(n_nodes, axis=0)
             if len(missing) == 1:
-                levels = np.tile((np.arange(n_nodes) + 0.5) / n_nodes, (len(rows), 1))
+                levels = np.tile(ndtr(_SCORES), (len(rows), 1))
                 nodes[:, missing[0]] = (
                     law.conditionals(rows, missing[0]).ppf(levels).ravel()
                 )
             elif len(missing):
                 nodes = law.complete(nodes, rng)
             values = log_function(nodes).reshape(size, len(rows), n_nodes)
-            out[:, group[part]] = log_sum_exp(values) - np.log(n_nodes)
+            out[:, group[part]] = log_sum_exp(values + log_weights)
     return out
