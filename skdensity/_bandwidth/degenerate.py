@@ -16,7 +16,10 @@ from .._data.support import Support
 from .._typing import Array
 from ..kernels import GAUSSIAN, Kernel
 from .histogram_risk import admissible_widths
-from .result import ROWS_PER_FEATURE, Selection
+from .result import Selection
+
+#: The rows on atoms are left out if so many others remain for each feature. A convention.
+_ROWS_PER_FEATURE = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +89,7 @@ def _without_atoms(sample: Sample) -> Sample:
     if sample.n_features > 1 and (kept := sample.off_atoms) is not None and kept.any():
         rest = sample.take(kept)
         varies = all(ties.n_values > 1 for ties in rest.ties)
-        if varies and rest.n_effective >= ROWS_PER_FEATURE * sample.n_features:
+        if varies and rest.n_effective >= _ROWS_PER_FEATURE * sample.n_features:
             return rest
     return sample
 

@@ -57,7 +57,8 @@ class Plugin:
         if d == 1:
             return self._univariate(Univariate(sample.ties[0], support))
         if kernel is not None and self.method not in ITERATIONS:
-            data = standardize_features(sample, support, kernel, self.structure)
+            local = self.method == "auto"
+            data = standardize_features(sample, support, kernel, self.structure, local)
             return select_matrix(data, self.method).scaled(kernel_factor(kernel, d))
         # Each feature alone, moved to the rate of d features through the normal reference.
         scale, n_iter, converged = np.empty(d), 1, True

@@ -1,40 +1,83 @@
-"""One scale factor by leave-one-out likelihood, for where asymptotic rules fail."""
+"""A scale and a shape by leave-one-out likelihood, for where asymptotic rules fail.
+
+The likelihood is that of the default estimate, whose kernels widen on sparse rows.
+
+References
+----------
+Tyler, "A distribution-free M-estimator of multivariate scatter", for weighing directions.
+"""
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist, squareform
 
+from .._data import neighbors
 from .._numerics.logs import log_sum_exp
 from .._typing import Array
 
-_QUERIES, _CENTERS = 400, 4096
+#: The likelihood is that of so many rows.
+_QUERIES = 400
 
 
 def likelihood_scale(
-    Z: Array, counts: Array, copies_count: bool
+    Z: Array, counts: Array, log_floor: Array, n_fitted: float
 ) -> tuple[float, float]:
-    """The best Gaussian bandwidth for two or more distinct rows, and its log likelihood.
+    """The best Gaussian bandwidth for two or more distinct rows (n, d), and its log likelihood.
 
-    A row's copies leave with it, unless they count as observations of their own.
+    No row scores under its ``log_floor``, or an outlier would outweigh all the others. If
+    the rows were sphered by the covariance of ``n_fitted`` rows, each is left out of it too.
     """
-    d, stride = Z.shape[1], -(-len(Z) // _CENTERS)
-    Z, counts = Z[::stride], counts[::stride]
-    held_out = slice(None, None, -(-len(Z) // _QUERIES))
-    squares, weights = cdist(Z[held_out], Z, "sqeuclidean"), counts[held_out]
-    copies = squares < 1e-12
-    others = np.where(copies, (counts - 1).clip(0) * copies_count, counts)
-    nearest = np.where(copies, 1e12, squares).min(axis=1)
-    # An outlier's likelihood would outweigh all the others'.
-    usual = nearest <= 9 * np.quantile(nearest, 0.8)
-    squares, others, weights = squares[usual], others[usual], weights[usual]
-    with np.errstate(divide="ignore"):
-        log_shares = np.log(others / others.sum(axis=1, keepdims=True))
+    (n, d), held = Z.shape, slice(None, None, -(-len(Z) // _QUERIES))
+    distances, k = squareform(pdist(Z)), neighbors.n_neighbors(n, d)
+    nearest = neighbors.smallest(distances, min(k + 1, n - 1))
+    spacing, distances = nearest[:, :k].mean(axis=1), distances[held]
+    typical = np.quantile(spacing, neighbors.DENSE_SHARE)
+    # Without the held-out row, a kernel that had it for a neighbour is wider.
+    scales = np.maximum(
+        (spacing + (nearest[:, -1] - distances).clip(0) / k) / typical, 1
+    )
+    squares, log_volumes = distances**2, np.zeros(len(distances))
+    if np.isfinite(n_fitted):  # by the formula of Sherman and Morrison
+        Z = Z - np.median(Z, axis=0)
+        W = Z[held] @ np.linalg.pinv(Z.T @ Z * (n_fitted / n), hermitian=True)
+        leverage = (W * Z[held]).sum(axis=1).clip(0, 0.9)
+        norms = np.square(Z[held]).sum(axis=1, keepdims=True) + 1e-300
+        squares += (
+            (norms - Z[held] @ Z.T) ** 2 / norms * (leverage / (1 - leverage))[:, None]
+        )
+        log_volumes = 0.5 * np.log1p(-leverage)
+    heights = np.log(counts) - d * np.log(scales)
+    heights[np.arange(len(heights)), np.arange(n)[held]] = -np.inf
+    squares /= 2 * scales**2
+    offsets = (
+        log_volumes
+        + np.log(counts.sum() - counts[held] + 1e-300)
+        + d / 2 * np.log(2 * np.pi)
+    )
 
     def loss(log_h: float) -> float:
-        terms = log_sum_exp(log_shares - squares * (0.5 * np.exp(-2 * log_h)))
-        return d * log_h - float(np.average(terms, weights=weights))
+        scores = (
+            log_sum_exp(heights - squares * np.exp(-2 * log_h)) - d * log_h - offsets
+        )
+        return -float(
+            np.average(np.logaddexp(scores, log_floor[held]), weights=counts[held])
+        )
 
-    typical = 0.5 * np.log(np.average(nearest[usual], weights=weights) / d)
-    limits = typical - 1.5, typical + 1.5
-    found = minimize_scalar(loss, bounds=limits, options={"xatol": 0.01})
-    return np.exp(found.x) * stride ** (-1 / (d + 4)), -found.fun
+    start = np.log(typical / np.sqrt(d))
+    found = minimize_scalar(
+        loss, bounds=(start - 1.5, start + 1), options={"xatol": 0.02}
+    )
+    return np.exp(found.x), -found.fun
+
+
+def local_scatter(Z: Array) -> Array:
+    """The shape (d, d) of the differences between distinct rows and their neighbours.
+
+    Curved and clustered data are thinner up close than their covariance says.
+    """
+    probes, k = Z[:: -(-len(Z) // (2 * _QUERIES))], neighbors.n_neighbors(*Z.shape)
+    order = cdist(probes, Z, "sqeuclidean").argpartition(k, axis=1)[:, : k + 1]
+    differences = (Z[order] - probes[:, None]).reshape(-1, Z.shape[1])
+    differences /= np.linalg.norm(differences, axis=1, keepdims=True).clip(1e-300)
+    scatter = differences.T @ differences
+    return scatter / np.trace(scatter) * len(scatter)

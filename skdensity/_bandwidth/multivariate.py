@@ -1,27 +1,31 @@
 """Several features, standardised for selection: robustly scaled, and sphered if need be."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from .._data.findings import collinear_features
+from .._data.neighbors import N_REFERENCES, thinned
 from .._data.sample import Sample
 from .._data.scaling import Bandwidth
 from .._data.support import Support
-from .._numerics.rows import group_rows
 from .._sums.folding import MAX_FOLDED
 from .._typing import Array
 from ..kernels import GAUSSIAN, Kernel
-from .likelihood import likelihood_scale
+from .likelihood import likelihood_scale, local_scatter
 from .pairs import Pairs
-from .result import ROWS_PER_FEATURE, normal_reference
+from .result import normal_reference
 from .spectrum import Spectrum, close_gaps, grid_spectrum
 
 #: Up to this many features, pair sums come from a binned transform.
 MAX_BINNED = 3
 _MAX_PAIRED = 1500
+#: The rows that it takes to follow correlation, for each feature. Tuned on normal samples.
+_ROWS_FOR_FULL = 5
+#: Neighbours that share a coarse feature's value would give it no width at all.
+_LEAST_LOCAL = 0.01
 
 
 def _squeezed(sample: Sample) -> tuple[Array, Array]:
@@ -51,12 +55,16 @@ def _covariance(Z: Array, weights: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Multivariate:
-    """Rows ``Z`` whose identity bandwidth matrix is ``shape`` in the data's units."""
+    """Rows ``Z`` whose identity bandwidth matrix is ``shape`` in the data's units.
+
+    ``scaled`` is the same rows with each feature in its own robust unit.
+    """
 
     sample: Sample
     support: Support
     shape: Bandwidth
     Z: Array
+    scaled: Array
 
     @classmethod
     def standardize(cls, sample: Sample, support: Support, full: bool) -> Self:
@@ -69,8 +77,9 @@ class Multivariate:
             regular = np.linalg.eigvalsh(spread.correlation)[0] > 1e-12
             full = regular and not len(collinear_features(sample))
         spread = spread if full else Bandwidth(spread.scale)
-        Z = spread.whiten(Z, np.zeros(len(unit)))
-        return cls(sample, support, spread * unit, Z)
+        return cls(
+            sample, support, spread * unit, spread.whiten(Z, np.zeros(len(unit))), Z
+        )
 
     @property
     def is_full(self) -> bool:
@@ -111,31 +120,43 @@ class Multivariate:
         cutoffs = np.diag(periods)[periods > 0] @ np.linalg.inv(self.shape.root).T
         return grid_spectrum(sample, self.Z, support, cutoffs, step)
 
-    @cached_property
-    def _distinct(self) -> tuple[Array, Array]:
-        """The distinct rows and their counts, in an order that the input's cannot change."""
-        _, rows, counts = group_rows(self.sample.X, self.sample.counts)
-        direction = np.random.default_rng(0).standard_normal(self.n_features)
-        order = np.argsort((self.Z @ direction)[rows])
-        return self.Z[rows[order]], counts[order]
+    def _thinned(self, most: int) -> tuple[Array, Array, float]:
+        """Some of the distinct rows, their counts, and the share that they are of all."""
+        rows, counts, _ = self.sample.distinct
+        kept = thinned(self.scaled[rows], most)
+        return rows[kept], counts[kept], len(kept) / len(rows)
 
     def pairs(self) -> Pairs:
         """The pairs among the rows, or among some of them if they are many."""
-        Z, counts = self._distinct
-        stride = -(-len(Z) // _MAX_PAIRED)
-        shares = counts[::stride] / counts[::stride].sum()
-        thinning = stride ** (-1 / (self.n_features + 4))
-        return Pairs(Z[::stride], shares, self.sample.n_effective / stride, thinning)
+        rows, counts, share = self._thinned(_MAX_PAIRED)
+        size, thinning = (
+            self.sample.n_effective * share,
+            share ** (1 / (self.n_features + 4)),
+        )
+        return Pairs(self.Z[rows], counts / counts.sum(), size, thinning)
 
     @cached_property
     def likeliest(self) -> tuple[float, float]:
         """The best multiple of the shape by likelihood, and that likelihood in data units."""
-        sample = self.sample
-        rounding_explains_copies = (
-            sample.whole and sample.n_effective > 0.9 * sample.total
-        )
-        scale, score = likelihood_scale(*self._distinct, rounding_explains_copies)
-        return scale, score - self.shape.log_volume
+        rows, counts, share = self._thinned(N_REFERENCES)
+        size, units = self.sample.n_effective, [t.rest.unit for t in self.sample.ties]
+        # One more row, spread as a Cauchy density on each feature.
+        log_floor = -np.log(np.pi * (1 + self.scaled[rows] ** 2) * units).sum(axis=1)
+        log_floor += self.shape.log_volume - np.log(size)
+        n_fitted = size if self.is_full else np.inf
+        scale, score = likelihood_scale(self.Z[rows], counts, log_floor, n_fitted)
+        return scale * share ** (
+            1 / (self.n_features + 4)
+        ), score - self.shape.log_volume
+
+    def localized(self, full: bool) -> Self:
+        """The same rows, standardised by the shape of their neighbourhoods."""
+        scatter = local_scatter(self.Z[self._thinned(N_REFERENCES)[0]])
+        scatter += _LEAST_LOCAL * np.eye(self.n_features)
+        shape = self.to_bandwidth(scatter)
+        shape = shape if full else Bandwidth(shape.scale)
+        Z = shape.whiten(self.shape.color(self.Z), np.zeros(self.n_features))
+        return replace(self, shape=shape, Z=Z)
 
 
 def _presses_on_bounds(sample: Sample, support: Support) -> bool:
@@ -149,23 +170,31 @@ def _presses_on_bounds(sample: Sample, support: Support) -> bool:
 
 
 def standardize_features(
-    sample: Sample, support: Support, kernel: Kernel, structure: str
+    sample: Sample,
+    support: Support,
+    kernel: Kernel,
+    structure: str,
+    local: bool = False,
 ) -> Multivariate:
-    """Standardise for a full or a diagonal matrix, as ``structure`` asks or allows."""
+    """Standardise for a full or a diagonal matrix, as ``structure`` asks or allows.
+
+    With many features the likeliest shape wins, and with ``local`` that of the rows'
+    neighbourhoods takes part.
+    """
     if structure != "auto":
         return Multivariate.standardize(sample, support, structure == "full")
     d, size = sample.n_features, sample.n_effective
     full = (
         kernel == GAUSSIAN
-        and size >= ROWS_PER_FEATURE * d
+        and size >= _ROWS_FOR_FULL * d
         and support.bounded.sum() <= MAX_FOLDED
     )
     data = Multivariate.standardize(
         sample, support, full and not _presses_on_bounds(sample, support)
     )
-    if data.is_full and d > MAX_BINNED:
-        # The correlations were fitted to these rows: charge for them as Akaike does.
-        diagonal = Multivariate.standardize(sample, support, False)
-        if data.likeliest[1] - d * (d - 1) / (2 * size) < diagonal.likeliest[1]:
-            return diagonal
-    return data
+    found = [data]
+    if d > MAX_BINNED and data.is_full:
+        found.append(Multivariate.standardize(sample, support, False))
+    if d > MAX_BINNED and local and size >= _ROWS_FOR_FULL * d:
+        found.append(data.localized(data.is_full))
+    return max(found, key=lambda data: data.likeliest[1]) if len(found) > 1 else data

@@ -9,9 +9,6 @@ from .._data.scaling import Bandwidth
 from .._typing import Array
 from ..kernels import GAUSSIAN, Kernel
 
-#: The rows that it takes to select a whole matrix, for each feature. A convention.
-ROWS_PER_FEATURE = 10
-
 
 @dataclass(frozen=True, eq=False)
 class Selection:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._numerics.rows import group_rows
+from .._numerics.rows import row_keys
 from .._typing import Array
 from .column import Column
 from .ties import Ties
@@ -153,6 +153,15 @@ class Sample:
         size: float = max(self.total / ties.copies for ties in self.ties)
         if self.n_features == 1 or size == self.total or self.copies:
             return size
-        values = np.column_stack([*map(Ties.index, self.ties, self.X.T)])
-        counts = group_rows(values.astype(float), self.counts)[2]
-        return max(size, self.total**2 / max(counts @ counts, self.total))
+        counts = self.distinct[1]
+        return max(size, self.total**2 / max(float(counts @ counts), self.total))
+
+    @cached_property
+    def distinct(self) -> tuple[Array, Array, Array]:
+        """A position and a count for each distinct row, and each row's number among those."""
+        if any(ties.n_values == len(self) for ties in self.ties):
+            return np.arange(len(self)), self.weights, np.arange(len(self))
+        codes = np.column_stack([*map(Ties.index, self.ties, self.X.T)])
+        keys = row_keys(codes.astype(float))
+        _, rows, which = np.unique(keys, return_index=True, return_inverse=True)
+        return rows, np.bincount(which, self.weights), which

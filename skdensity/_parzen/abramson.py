@@ -1,42 +1,36 @@
-"""Abramson's sample-point bandwidths: wider kernels where the data are sparse."""
+"""Abramson's sample-point bandwidths: wider kernels where the data are sparse.
 
-from dataclasses import dataclass, replace
-from typing import Self
+References
+----------
+Abramson, "On bandwidth variation in kernel estimates: a square root law".
+"""
+
+from dataclasses import replace
 
 import numpy as np
 
-from .._typing import Array
+from .._data.scaling import Bandwidth
+from .._data.support import Support
 from .distribution import KernelMixture
 
 # A row of negligible weight could otherwise get a kernel of any width.
 _MAX_SCALE = 1e6
 
 
-@dataclass(frozen=True, eq=False)
-class Abramson:
-    """The scale ``(pilot / typical) ** -sensitivity``; typical is the rows' geometric mean."""
+def max_scale(support: Support, bandwidth: Bandwidth) -> float:
+    """The most that any rule widens a kernel: to half its bounds, and within the floats."""
+    with np.errstate(over="ignore"):
+        room = (np.minimum(support.width / 2, 1e303) / bandwidth.scale).min()
+    return min(max(float(room), 1), 1e100)
 
-    pilot: KernelMixture
-    sensitivity: float
-    log_typical: float
 
-    @classmethod
-    def adapt(
-        cls, pilot: KernelMixture, sensitivity: float
-    ) -> tuple[Self, KernelMixture]:
-        """The rule for a pilot estimate, and that estimate with a scale for each row."""
-        centers = pilot.centers
-        log_pilot = pilot.log_pdf(centers.points)
-        rule = cls(pilot, sensitivity, np.average(log_pilot, weights=centers.weights))
-        return rule, replace(
-            pilot, centers=replace(centers, scales=rule._scales(log_pilot), column=None)
-        )
-
-    def scales(self, X: Array) -> Array:
-        """The scale that a row would have at each point."""
-        return self._scales(self.pilot.log_pdf(X))
-
-    def _scales(self, log_pilot: Array) -> Array:
-        room = (self.pilot.support.width / self.pilot.centers.bandwidth.scale).min() / 2
-        limits = np.log([1 / _MAX_SCALE, np.clip(room, 1, _MAX_SCALE)])
-        return np.exp((self.sensitivity * (self.log_typical - log_pilot)).clip(*limits))
+def adapt(pilot: KernelMixture, sensitivity: float) -> KernelMixture:
+    """Scale each row by ``(pilot / typical) ** -sensitivity``; typical is the geometric mean."""
+    centers = pilot.centers
+    log_pilot = pilot.log_pdf(centers.points)
+    log_scales = sensitivity * (
+        np.average(log_pilot, weights=centers.weights) - log_pilot
+    )
+    most = min(max_scale(pilot.support, centers.bandwidth), _MAX_SCALE)
+    scales = np.exp(log_scales.clip(-np.log(_MAX_SCALE), np.log(most)))
+    return replace(pilot, centers=replace(centers, scales=scales))

@@ -142,6 +142,7 @@ class KernelMixture(Distribution):
             self.centers,
             points=(self.centers.points - origin) @ matrix,
             bandwidth=Bandwidth.from_matrix(root.T @ root),
+            column=None,
         )
         return replace(self, centers=centers)
 

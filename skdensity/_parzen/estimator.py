@@ -19,11 +19,12 @@ from .._sums.folding import MAX_FOLDED
 from .._sums.leave_one_out import leave_one_out
 from .._typing import Array
 from ..kernels import Kernel, get_kernel
-from .abramson import Abramson
+from .abramson import adapt, max_scale
 from .distribution import KernelMixture
 from .intervals import kernel_interval
 from .level_smoothing import add_levels
 from .levels import LevelMixture
+from .tails import row_scales, univariate_scales
 
 # A wider kernel would fold over its bounds too many times.
 _MAX_WIDTHS = 20
@@ -46,9 +47,12 @@ class ParzenDensity(BaseSmoother):
         "gaussian", "epanechnikov", "biweight", "triweight", "triangular", "tophat",
         "cosine" or "exponential". With several features it is a product over the axes
         that the Cholesky factor of the bandwidth matrix whitens.
-    adaptive : float, default=0.0
-        Abramson's sensitivity, in [0, 1]. Each row's bandwidth is proportional to the
-        fixed estimate at that row, to the power ``-adaptive``.
+    adaptive : "auto" or float, default="auto"
+        "auto" widens the kernels of rows whose neighbours are far, so that tails are
+        smooth, if ``PluginBandwidth(method="auto")`` chooses the bandwidth; any other
+        bandwidth is the same for all rows. A number in [0, 1] is Abramson's sensitivity:
+        each row's bandwidth is proportional to the fixed estimate at that row, to the
+        power ``-adaptive``.
     bounds : (low, high), a pair per feature or a dict by column, default=None
         The support; None leaves a side open. Mass that spills over is reflected back,
         and the rows near a bound are reweighted to follow the slope there.
@@ -106,7 +110,7 @@ class ParzenDensity(BaseSmoother):
         bandwidth: Any = "auto",
         bandwidth_factor: float = 1.0,
         kernel: str = "gaussian",
-        adaptive: float = 0.0,
+        adaptive: float | str = "auto",
         bounds: Any = None,
         periodic: Any = False,
         feature_kinds: Any = "auto",
@@ -148,22 +152,45 @@ class ParzenDensity(BaseSmoother):
     def _fit_continuous(self, table: Table) -> KernelMixture:
         kernel, sample, support = get_kernel(self.kernel), table.sample, table.support
         engine = self._check_engine(kernel, sample.n_features)
-        sensitivity = check_number("adaptive", self.adaptive, 0, 1)
+        automatic = isinstance(self.adaptive, str) and self.adaptive == "auto"
+        sensitivity = 0 if automatic else check_number("adaptive", self.adaptive, 0, 1)
         bandwidth = self._resolve_bandwidth(table, kernel.name)
         self._check_folding(bandwidth, table)
         self._record_bandwidth(table, bandwidth)
 
         self._factors = boundary_factors(sample, support, bandwidth.scale)
-        weights, column = sample.counts, None
-        if self._factors is not None:
-            weights = sample.weights * self._factors
-        elif sample.n_features == 1 and self.selector_ is not None:
-            column = sample.columns[0]  # selection has sorted it already
-        centers = Centers(sample.X, kernel, bandwidth, weights, column=column)
-        self._rule, mixture = None, KernelMixture(centers, support, engine)
-        if sensitivity:
-            self._rule, mixture = Abramson.adapt(mixture, sensitivity)
-        return mixture
+        selector = self.selector_
+        tails = (
+            automatic
+            and isinstance(selector, PluginBandwidth)
+            and selector.method == "auto"
+        )
+        # Selection has sorted a lone feature already, and its rows may stay in that order.
+        alone = table.whole is None and sample.n_features == 1
+        self._sorted = alone and selector is not None and self._factors is None
+        # The tails follow the selected bandwidth, so that its factor multiplies them too.
+        selected, scales = bandwidth * (1 / self.bandwidth_factor), None
+        most = max_scale(support, bandwidth)
+        if self._sorted:
+            column = sample.columns[0]
+            if tails:
+                scales = univariate_scales(
+                    sample.ties[0], selected.scale[0], column.values, most
+                )
+            centers = Centers(
+                column.values[:, None], kernel, bandwidth, column.counts, scales, column
+            )
+        else:
+            weights = (
+                sample.counts
+                if self._factors is None
+                else sample.weights * self._factors
+            )
+            if tails:
+                scales = row_scales(sample, selected, most)
+            centers = Centers(sample.X, kernel, bandwidth, weights, scales)
+        mixture = KernelMixture(centers, support, engine)
+        return adapt(mixture, sensitivity) if sensitivity else mixture
 
     def _check_engine(self, kernel: Kernel, d: int) -> Engine:
         algorithm = check_option("algorithm", self.algorithm, ALGORITHMS)
@@ -197,10 +224,12 @@ class ParzenDensity(BaseSmoother):
         own = sample.own_counts * (1 if self._factors is None else self._factors)
         if isinstance(law, LevelMixture):
             return law.leave_one_out(rows, own[rows])
-        return leave_one_out(law.total, law.support, own)[rows]
+        order = np.argsort(sample.X[:, 0]) if self._sorted else np.arange(len(own))
+        out = np.empty(len(own))
+        out[order] = leave_one_out(law.total, law.support, own[order])
+        return out[rows]
 
     def _band(
         self, law: Any, X: Array, size: float, level: float
     ) -> tuple[Array, Array]:
-        same = self._rule and self._rule.pilot.n_features == law.n_features
-        return kernel_interval(law, X, size, level, self._rule if same else None)
+        return kernel_interval(law, X, size, level)

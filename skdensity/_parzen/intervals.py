@@ -3,16 +3,17 @@
 The estimate is close to a Poisson count, over the rows in some volume.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._numerics.poisson import poisson_interval
 from .._typing import Array
-from .abramson import Abramson
 from .distribution import KernelMixture
 
 
 def kernel_interval(
-    mixture: KernelMixture, X: Array, size: float, level: float, rule: Abramson | None
+    mixture: KernelMixture, X: Array, size: float, level: float
 ) -> tuple[Array, Array]:
     """An interval around ``f_h**2 / f_{sqrt(2) h}``, whose leading bias cancels.
 
@@ -30,7 +31,7 @@ def kernel_interval(
     # The integral of the square of twice the kernel less the wider one.
     own, cross = kernel.roughness**d, kernel.overlap(scale=wider) ** d
     roughness = 4 * own - 4 * cross + own / wider**d
-    scale = np.ones(1) if rule is None else rule.scales(X).clip(*centers.scale_range)
+    scale = _local_scales(mixture, X, log_density)
     log_volume = centers.bandwidth.log_volume + d * np.log(scale)
     log_exposure = np.log(size) + log_volume - np.log(roughness)
     for j in np.flatnonzero(support.bounded & ~support.periodic):
@@ -40,3 +41,20 @@ def kernel_interval(
         log_exposure = log_exposure - np.log1p(np.exp(-(t**2)))
     lower, upper = poisson_interval(corrected, corrected, log_exposure, level)
     return np.minimum(lower, density), np.maximum(upper, density) * support.contains(X)
+
+
+def _local_scales(mixture: KernelMixture, X: Array, log_density: Array) -> Array:
+    """The scale of the kernels that make the density at each point.
+
+    The variance is a sum of terms over ``scale**d``, so that is what is averaged.
+    """
+    centers = mixture.centers
+    if centers.scales is None:
+        return np.ones(1)
+    weights = np.maximum(
+        centers.row_weights * centers.scales**-centers.n_features, 1e-300
+    )
+    tilted = replace(mixture, centers=replace(centers, weights=weights, column=None))
+    log_tilted = tilted.log_pdf(X) + np.log(weights.sum() / centers.total)
+    log_ratio = log_density.clip(-1e300) - log_tilted.clip(-1e300)
+    return np.exp((log_ratio / centers.n_features).clip(*np.log(centers.scale_range)))

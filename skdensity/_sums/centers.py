@@ -1,9 +1,9 @@
 """The terms of a kernel sum."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -32,7 +32,8 @@ class Centers:
     points : ndarray of shape (n, d)
     weights, scales : ndarray of shape (n,), or None for all ones
     column : Column or None
-        With one feature and no scales: the same rows, if they are sorted already.
+        With one feature: the same rows, if they are sorted already. With scales, the
+        points must be in that order.
     """
 
     points: Array
@@ -139,6 +140,24 @@ class Centers:
         return self.bandwidth.whiten(self.points, self.origin)
 
     @cached_property
+    def split(self) -> "tuple[Centers, Centers] | None":
+        """The rows of scale 1 and the wider ones, if those are few and in few features."""
+        if self.scales is None or self.n_features > 3 or self.scale_range[0] != 1:
+            return None
+        wide = (self.scales > 1).nonzero()[0]
+        if not 0 < len(wide) < 0.9 * len(self):
+            return None
+        # Often they are the two tails of sorted rows, and a slice spares a copy.
+        first = int(np.count_nonzero(wide == np.arange(len(wide))))
+        plain: Any = slice(first, first + len(self) - len(wide))
+        if len(wide) > first and wide[first] < plain.stop:
+            plain = self.scales == 1
+        rest = replace(self, scales=None)[plain]
+        if self.column is not None:
+            rest = replace(rest, column=Column(rest.points[:, 0], rest.weights))
+        return rest, self[wide]
+
+    @cached_property
     def bands(self) -> list["Centers"]:
         """Groups whose scales lie within a factor of 2, the widest first.
 
@@ -146,9 +165,11 @@ class Centers:
         """
         if self.scales is None:
             return [self[:] if self.n_features > 1 else self._merged()]
+        if self.split:
+            return self.split[1].bands + self.split[0].bands
         octave = np.floor(np.log2(self.scales / self.scale_range[0]))
         groups = [np.flatnonzero(octave == k) for k in np.unique(octave)[::-1]]
-        if self.n_features == 1:
+        if self.n_features == 1 and self.column is None:
             groups = [rows[np.argsort(self.points[rows, 0])] for rows in groups]
         return [self[rows] for rows in groups]
 

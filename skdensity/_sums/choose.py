@@ -8,7 +8,7 @@ import numpy as np
 from .._numerics.chunks import chunks
 from .._typing import Array
 from ..kernels import GAUSSIAN, Kernel
-from . import blocked, grid, line_grid, pruned, running, window
+from . import blocked, grid, line_grid, pruned, running, scatter, window
 from .centers import Centers, Reader, reader
 from .nearby import rows_near
 from .tree import Tree
@@ -20,6 +20,8 @@ _SMALL = 2**18
 _FEW = 200
 # No fast engine is more accurate than this.
 _FINEST = 1e-11
+# From this many queries on, wide kernels are cheaper to add to a grid's cells.
+_MANY = 2**14
 
 
 def fast_algorithm(kernel: Kernel, n_features: int) -> str | None:
@@ -49,10 +51,15 @@ class KernelSum:
     def _tree(self) -> Tree:
         return Tree(self.centers)
 
+    @cached_property
+    def _parts(self) -> "list[KernelSum]":
+        """The sums over the rows of scale 1 and over the few wider ones, or nothing."""
+        return [KernelSum(part, self.engine) for part in self.centers.split or ()]
+
     def with_tolerance(self, rtol: float) -> "KernelSum":
         """The same sum, and the same tree, at another tolerance."""
         other = KernelSum(self.centers, replace(self.engine, rtol=rtol))
-        vars(other)["_tree"] = self._tree
+        vars(other).update(_tree=self._tree, _parts=self._parts)
         return other
 
     def is_exact(self, n_queries: int) -> bool:
@@ -99,6 +106,9 @@ class KernelSum:
         allowed = force or (algorithm == "auto" and fast is not None and len(Q) >= 8)
         if not allowed or rtol < _FINEST:
             return []
+        if self._parts:
+            read = self._estimate_parts(Q, rtol, force)
+            return [read] if read else []
         found = [_estimate_band(band, Q, rtol, force) for band in centers.bands]
         if not any(found):
             return []
@@ -109,11 +119,44 @@ class KernelSum:
 
         return [read or exactly(centers.bands[k]) for k, read in enumerate(found)]
 
+    def _estimate_parts(self, Q: Array, rtol: float, force: bool) -> Reader | None:
+        """The fast engine on the rows of scale 1, and the wider ones where they matter."""
+        (band,), wide = self._parts[0].centers.bands, self._parts[1]
+        if band.n_features == 1 and band.kernel == GAUSSIAN and len(Q) >= _MANY:
+            return line_grid.estimate(band, Q[:, 0], rtol, force, wide.centers)
+        if (read := _estimate_band(band, Q, rtol, force)) is None:
+            return None
+        value, error = read(slice(None))
+        least = np.maximum(value - error, 1e-300)
+        more = np.exp(wide._log_wide(Q, np.log(least), rtol / 4))
+        return reader(value + more, error + rtol / 4 * (least + more))
+
+    def _log_wide(self, Q: Array, floor: Array, rtol: float) -> Array:
+        """Exact sums of a few kernels whose widths differ much."""
+        if len(self.centers) * len(Q) <= _SMALL / 4:
+            return blocked.log_sum(self.centers, Q)
+        if self.centers.n_features > 1:
+            return pruned.log_sum(self._tree, Q, floor, rtol, self.engine.n_jobs)
+        order, out = np.argsort(Q[:, 0]), np.empty(len(Q))
+        out[order], error = scatter.sums(self.centers, Q[order, 0], rtol)
+        with np.errstate(divide="ignore"):
+            far = np.maximum(np.log(out, out=out), floor) < np.log(error / rtol)
+        if far.any():
+            out[far] = self._log_exact(Q[far], floor[far], rtol)
+        return out
+
+    def _log_in_parts(self, Q: Array, floor: Array, rtol: float) -> Array:
+        wide = self._parts[1]._log_wide(Q, floor, rtol / 2)
+        plain = self._parts[0]._log_tails(Q, np.maximum(floor, wide), rtol / 2)
+        return np.logaddexp(wide, plain)
+
     def _pruned(self, centers: Centers, rtol: float) -> "KernelSum":
         return KernelSum(centers, Engine("pruned", rtol, self.engine.n_jobs))
 
     def _log_tails(self, Q: Array, floor: Array, rtol: float) -> Array:
         """Exact sums at what a grid left over: if those are few, from the points nearby."""
+        if self._parts:
+            return self._log_in_parts(Q, floor, rtol)
         centers, few = self.centers, len(Q) <= len(self.centers) / 50
         if centers.n_features == 1 or centers.scales is not None or not few:
             return self._log_exact(Q, floor, rtol)
@@ -128,7 +171,7 @@ class KernelSum:
                 out[rest] = self._log_exact(Q[rest], floor[rest], rtol)
                 return out
             out[rest] = self._pruned(centers[rows], rtol / 2).log(Q[rest])
-            rest = rest[out[rest] < level]
+            rest = rest[np.maximum(out[rest], floor[rest]) < level]
             level = max(out[rest].min(initial=0) - 1, 20 * level)
         out[rest] = blocked.log_sum(centers, Q[rest])
         return out
@@ -139,6 +182,8 @@ class KernelSum:
             if self.engine.algorithm == "auto" and len(centers) <= _FEW:
                 return blocked.log_sum(centers, Q)
             return pruned.log_sum(self._tree, Q, floor, rtol, self.engine.n_jobs)
+        if self._parts:
+            return self._log_in_parts(Q, floor, rtol)
         order, out = np.argsort(Q[:, 0]), np.empty(len(Q))
         for block in chunks(len(Q), values=2**19):
             rows = order[block]

@@ -12,7 +12,7 @@ from scipy import fft
 
 from .._numerics.binning import cell_moments
 from .._typing import Array
-from . import window
+from . import scatter, window
 from .centers import Centers, Reader
 
 _REACH = 9.5  # in bandwidths; a kernel is 3e-20 of its peak there
@@ -105,8 +105,10 @@ def _moments(band: Centers, weights: Array | None, layout: _Layout) -> Array:
     return out
 
 
-def _tabulate(band: Centers, layout: _Layout, tolerance: float) -> tuple[Array, Array]:
-    """Coefficients (4, cells) of each cell's cubic, and a bound on its error."""
+def _tabulate(
+    band: Centers, layout: _Layout, tolerance: float
+) -> tuple[Array, Array, float]:
+    """Coefficients (4, cells) of each cell's cubic, a bound on its error, and the least such."""
     h, (narrow, wide) = band.bandwidth.scale[0], band.scale_range
     cell, n_cells = layout.step / h, layout.offsets[-1]
     size = fft.next_fast_len(n_cells, real=True)
@@ -134,25 +136,43 @@ def _tabulate(band: Centers, layout: _Layout, tolerance: float) -> tuple[Array, 
     errors = np.full(n_cells, np.inf)
     for cells in map(layout.cells, range(len(layout.origins))):
         errors[cells] = factor * np.abs(tables[4, cells]) + noise
-    # Beyond the last point, the sum is as good as 0 however far the query lies.
-    x, reach, pad = band.points[:, 0], (_REACH - 0.01) * wide * h, layout.pad
+    return tables[:4], errors, noise
+
+
+def _close_ends(
+    band: Centers, layout: _Layout, table: Array, errors: Array, noise: float
+) -> None:
+    """Beyond the last point, the sum is as good as 0 however far the query lies."""
+    x, pad, n_cells = band.points[:, 0], layout.pad, layout.offsets[-1]
+    reach = (_REACH - 0.01) * band.scale_range[1] * band.bandwidth.scale[0]
     if layout.origins[0] + pad * layout.step <= x[0] - reach:
-        tables[:, :pad], errors[:pad] = 0, 2 * noise
-    if (
-        layout.origins[-1] + (n_cells - layout.offsets[-2] - pad) * layout.step
-        >= x[-1] + reach
-    ):
-        tables[:, -pad:], errors[-pad:] = 0, 2 * noise
-    return tables[:4], errors
+        table[:, :pad], errors[:pad] = 0, 2 * noise
+    last = layout.origins[-1] + (n_cells - layout.offsets[-2] - pad) * layout.step
+    if last >= x[-1] + reach:
+        table[:, -pad:], errors[-pad:] = 0, 2 * noise
 
 
-def estimate(band: Centers, q: Array, rtol: float, force: bool) -> Reader | None:
-    """Sums and bounds on their errors; None if windows would be cheaper."""
+def estimate(
+    band: Centers, q: Array, rtol: float, force: bool, wide: Centers | None = None
+) -> Reader | None:
+    """Sums and bounds on their errors; None if windows would be cheaper.
+
+    The sums include the kernels of ``wide``, which are no narrower than the band's.
+    """
     tolerance = min(rtol / 20, 1e-5)
     layout = _lay_out(band, q, (tolerance / _ERROR) ** 0.25, force)
     if layout is None:
         return None
-    return layout.reader(*_tabulate(band, layout, tolerance), q)
+    table, errors, noise = _tabulate(band, layout, tolerance)
+    if wide is None:
+        _close_ends(band, layout, table, errors, noise)
+        return layout.reader(table, errors, q)
+    for k, origin in enumerate(layout.origins):
+        cells = slice(*layout.offsets[k : k + 2])
+        more = scatter.cubics(wide, origin, layout.step, cells.stop - cells.start, rtol)
+        table[:, cells] += more[0]
+        errors[cells] += more[1]
+    return layout.reader(table, errors, q)
 
 
 def cumulative(band: Centers, q: Array) -> Reader | None:
@@ -161,7 +181,7 @@ def cumulative(band: Centers, q: Array) -> Reader | None:
     layout = _lay_out(band, q, (tolerance / _ERROR) ** 0.25, False)
     if layout is None:
         return None
-    cubics, _ = _tabulate(band, layout, tolerance)
+    cubics = _tabulate(band, layout, tolerance)[0]
     table = np.zeros((5, cubics.shape[1]))
     table[1:] = (
         cubics / np.arange(1, 5)[:, None] * (layout.step / band.bandwidth.scale[0])

@@ -16,7 +16,9 @@ _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, len(_NODES) - 1))
 _CROWD = 48
 
 
-def _pairs(start: Array, stop: Array) -> Iterator[tuple[slice, Array, Array, Array]]:
+def pair_batches(
+    start: Array, stop: Array
+) -> Iterator[tuple[slice, Array, Array, Array]]:
     """Batches of windows, none empty: their lengths, offsets and point numbers."""
     lengths = stop - start
     ends = np.cumsum(lengths)
@@ -86,7 +88,7 @@ def _sum_windows(
     band: Centers, q: Array, start: Array, stop: Array, nudge: Array | None = None
 ) -> Array:
     out = np.empty(len(q))
-    for rows, lengths, offsets, points in _pairs(start, stop):
+    for rows, lengths, offsets, points in pair_batches(start, stop):
         moved = None if nudge is None else nudge[rows].repeat(lengths)
         terms = _log_terms(
             band, _offsets(band, q[rows].repeat(lengths), points, moved), points
@@ -150,7 +152,7 @@ def cumulative(band: Centers, q: Array) -> Array:
     """Weight at or below each query."""
     start, stop = _windows(band, q, band.kernel.reach(45.0), _neighbors(band, q))
     out = band.weight_before(start)
-    for rows, lengths, offsets, points in _pairs(start, stop):
+    for rows, lengths, offsets, points in pair_batches(start, stop):
         mass = band.kernel.cdf(_offsets(band, q[rows].repeat(lengths), points))
         if band.weights is not None:
             mass *= band.weights.take(points)

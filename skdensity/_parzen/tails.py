@@ -1,0 +1,106 @@
+"""Wider kernels on sparse rows: each is at least as wide as its neighbours are far.
+
+Abramson's rule cannot do this, since all isolated rows have the same pilot density.
+
+References
+----------
+Breiman, Meisel and Purcell, "Variable kernel estimates of multivariate densities".
+"""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from .._bandwidth.multivariate import MAX_BINNED
+from .._data import neighbors
+from .._data.column import Column
+from .._data.sample import Sample
+from .._data.scaling import Bandwidth
+from .._data.ties import Ties
+from .._sums.nearby import rows_near
+from .._typing import Array
+
+#: Up to `MAX_BINNED` features, a row is sparse if its neighbours lie this many bandwidths
+#: away on average. Tuned on the held-out likelihood of real columns and tables.
+_SPARSE = 2.0
+# The cells a side of the box in which crowded rows are found without a search.
+_SIDE = {2: 1024, 3: 100}
+
+
+def _damped(scales: Array, own: Array | float, k: int, most: float) -> Array:
+    """Scales from 1 to ``most``. The ``own`` independent rows at a value are neighbours too."""
+    damping = np.minimum(1 + (1 - own) / k, 1)
+    return np.minimum(np.maximum(scales.clip(0, 1e300) * damping, 1), most)
+
+
+def univariate_scales(ties: Ties, h: float, x: Array, most: float) -> Array | None:
+    """The scale of each of a feature's increasing values x; None if all are 1."""
+    values, counts, n = ties.column.values, ties.column.counts, ties.n_values
+    k = neighbors.n_neighbors(n, 1)
+    # A row is no further from its neighbours than its block of k + 1 values is long.
+    ends = values[::k]
+    blocks = np.append((ends[1:] - ends[:-1] > _SPARSE * h).nonzero()[0], len(ends) - 1)
+    rows = (k * blocks[:, None] + np.arange(k)).ravel()
+    rows = rows[: rows.searchsorted(n)]
+    around = rows[:, None] + np.arange(-k, k + 1)
+    distances = np.abs(values.take(around, mode="clip") - values[rows, None])
+    distances[(around < 0) | (around >= n)] = np.inf
+    with np.errstate(over="ignore"):
+        scales = neighbors.smallest(distances, k).mean(axis=1) / (_SPARSE * h)
+    own = 1.0 if counts is None else counts[rows] / ties.copies
+    scales = _damped(scales, own, k, most)
+    if n == 1 or not (wide := scales > 1).any():
+        return None
+    out, rows, scales = np.ones(len(x)), rows[wide], scales[wide]
+    if len(x) > n:
+        start = x.searchsorted(values[rows])
+        sizes = (
+            np.where(
+                rows < n - 1, x.searchsorted(values.take(rows + 1, mode="clip")), len(x)
+            )
+            - start
+        )
+        rows = np.repeat(start + sizes - sizes.cumsum(), sizes) + np.arange(sizes.sum())
+        scales = scales.repeat(sizes)
+    out[rows] = scales
+    return out
+
+
+def row_scales(sample: Sample, bandwidth: Bandwidth, most: float) -> Array | None:
+    """The scale of each row, in the sample's order; None if all are 1."""
+    if sample.n_features == 1:
+        ties, x = sample.ties[0], sample.X[:, 0]
+        found = univariate_scales(ties, bandwidth.scale[0], ties.column.values, most)
+        return None if found is None else found[ties.index(x)]
+    rows, counts, which = sample.distinct
+    Z = bandwidth.whiten(sample.X.take(rows, axis=0), sample.center)
+    if len(Z) < 2:
+        return None
+    k = neighbors.n_neighbors(len(Z), sample.n_features)
+    if sample.n_features <= MAX_BINNED:
+        scales = _distances_where_sparse(Z, k) / _SPARSE
+    else:
+        references = neighbors.thinned(Z.clip(-1e6, 1e6), neighbors.N_REFERENCES)
+        scales = neighbors.mean_distances(Z, Z[references], k)
+        scales /= Column.sort(scales[references]).quantile(neighbors.DENSE_SHARE)
+    scales = _damped(scales, counts * (sample.n_effective / sample.total), k, most)
+    return scales[which] if scales.max() > 1 else None
+
+
+def _distances_where_sparse(Z: Array, k: int) -> Array:
+    """The mean distance from each row to its k neighbours; 0 where it is surely small."""
+    (n, d), out = Z.shape, np.zeros(len(Z))
+    rows = near = np.arange(n)
+    if n > neighbors.N_REFERENCES:
+        # Within a cell, no two rows are further apart than the limit.
+        half = _SIDE[d] // 2
+        cells = np.floor(Z.T * (np.sqrt(d) / _SPARSE)).clip(-half, half)
+        flat = (2 * half + 1.0) ** np.arange(d) @ (cells + half)
+        flat = flat.astype(np.intp)
+        crowded = (np.bincount(flat)[flat] > k) & (np.abs(cells).max(axis=0) < half)
+        if not len(rows := np.flatnonzero(~crowded)):
+            return out
+        near = rows_near(Z, Z[rows], 2 * _SPARSE)
+        near = near if len(near) > k else np.arange(n)
+    tree = KDTree(Z[near], balanced_tree=False)
+    out[rows] = tree.query(Z[rows], k + 1)[0][:, 1:].mean(axis=1)
+    return out
