@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import eigh
 
 from .._data.sample import Sample
 from .._data.scaling import Bandwidth
@@ -64,7 +63,7 @@ class RegularPart:
             rows = admissible_widths(self.varying, self.support, rows.clip(floor))
             return found.with_rows(rows, None)
         if correlation is not None:
-            lifted = _lift(Bandwidth(rows[-1], correlation), floor)
+            lifted = Bandwidth(rows[-1], correlation).at_least(Bandwidth(floor))
             rows, correlation = rows * (lifted.scale / rows[-1]), lifted.correlation
         rows = rows.clip(floor, np.maximum(self.support.width, floor))
         if kernel != GAUSSIAN:
@@ -92,15 +91,6 @@ def _without_atoms(sample: Sample) -> Sample:
         if varies and rest.n_effective >= _ROWS_PER_FEATURE * sample.n_features:
             return rest
     return sample
-
-
-def _lift(bandwidth: Bandwidth, floor: Array) -> Bandwidth:
-    """Widen a full matrix until it is no narrower than ``floor`` in any direction."""
-    matrix = bandwidth.matrix(bandwidth.scale)
-    excess, vectors = eigh(np.diag((floor / bandwidth.scale) ** 2), matrix)
-    directions = matrix @ vectors
-    lifted = (directions * np.maximum(excess, 1)) @ directions.T
-    return Bandwidth.from_matrix(lifted, bandwidth.scale)
 
 
 def _remove_ripple(rows: Array, sample: Sample, kernel: Kernel) -> None:

@@ -10,7 +10,7 @@ from . import plugin
 from .multivariate import MAX_BINNED, Multivariate
 from .result import Selection
 from .spectrum import Spectrum
-from .univariate import FINE_STRUCTURE, RULES, SILVERMAN
+from .univariate import FINE_STRUCTURE, RULES, SILVERMAN, least_bandwidth
 
 
 def minimize_amise(spectrum: Spectrum, log_pilot: float, full: bool) -> Array:
@@ -118,10 +118,17 @@ def select_matrix(data: Multivariate, method: str) -> Selection:
     if method in RULES:
         factor = SILVERMAN if method == "silverman" else 1
         return Selection(data.shape * (factor * data.reference))
+    if method == "auto":
+        found = (
+            _binned(data, method).bandwidth
+            if data.n_features <= MAX_BINNED
+            else data.shape * data.likeliest[0]
+        )
+        if least := least_bandwidth(data.sample.n_effective, data.n_features):
+            found = found.at_least(data.to_bandwidth(data.covariance.matrix()) * least)
+        return Selection(found)
     if data.n_features <= MAX_BINNED:
         return _binned(data, method)
-    if method == "auto":
-        return Selection(data.shape * data.likeliest[0])
     pairs = data.pairs()
     low, high = log(data.reference / 30), log(2 * data.reference / pairs.thinning)
     log_h = plugin.by_method(pairs, method, low, high)

@@ -20,8 +20,9 @@ RULES = ("scott", "silverman")
 SILVERMAN = 0.9 / (4 / 3) ** 0.2
 #: A fixed point this far below the direct plug-in shows structure that the latter missed.
 FINE_STRUCTURE = 0.75
-#: Up to this many rows, no structure is believed. Tuned on the Marron-Wand densities.
-_FEW_ROWS = 9
+#: Up to so few rows the normal reference is the least bandwidth, and from so many there is
+#: none. Tuned on normal samples, to stay near the error of Scott's rule.
+_FEW_ROWS, _ENOUGH_ROWS = 10, 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,16 +95,17 @@ def _gaussian(feature: Univariate, method: str, max_iter: int) -> Selection:
     low = log(feature.finest)
     high = max(log(1.68 * feature.oversmoothed), low)
     h = exp(plugin.by_method(feature.plugin_spectrum, method, low, high))
-    if method == "auto":
-        size = feature.ties.n_effective
-        scale = min(feature.ties.rest.std / feature.unit, 2)
-        h = max(h, scale * normal_reference(size, 1) * least_share(size))
-    return Selection.of(min(h, 2 * feature.oversmoothed) * feature.unit)
+    h, rest = min(h, 2 * feature.oversmoothed) * feature.unit, feature.ties.rest
+    if method == "auto" and (least := least_bandwidth(feature.ties.n_effective, 1)):
+        h = max(h, least * min(rest.std, 5 * rest.spread))
+    return Selection.of(h)
 
 
-def least_share(size: float) -> float:
-    """The least share of the normal reference that "auto" takes: few rows cluster by chance."""
-    return min(_FEW_ROWS / size, 1) ** 2
+def least_bandwidth(size: float, d: int) -> float:
+    """The least that "auto" takes, in standard deviations: few rows cluster by chance."""
+    rows = size / d**0.5
+    doubt = min(max((_ENOUGH_ROWS - rows) / (_ENOUGH_ROWS - _FEW_ROWS), 0), 1)
+    return doubt**1.5 * normal_reference(size, d)
 
 
 def select_kernel(

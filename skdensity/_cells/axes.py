@@ -141,7 +141,7 @@ def place_axis(ties: Ties, width: float, low: float, high: float) -> RegularAxis
         for bound in low, high:
             if abs(bound - first) < 1e7 * width:
                 return RegularAxis(bound, width, low, high)
-    margin = step / 2 if coarse else MARGIN * (last - first)
+    margin = step / 2 if coarse else MARGIN / 2 * (last - first)
     cells = (last - first + 2 * margin) / width
     overhang = (np.ceil(cells - 1e-6) - cells) * width
     overhang *= min(max(0.5 + 50 * lean, 0), 1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._typing import Array
 from .column import Column
+from .recording import STRAYS
 from .ties import Ties
 
 KINDS = ("continuous", "discrete", "inflated", "categorical")
@@ -20,6 +21,8 @@ _COVERED = 0.985
 _MANY_TIMES = 3
 #: Values that hold less than this share of the rows may be strays.
 _STRAY = 0.005
+#: The share of the other rows that may lie in an atom's cell, or beyond a bounding atom.
+_SWALLOWED = 0.05
 #: What was never seen is scored as if this much of a row had been.
 _UNSEEN_ROWS = 1e-3
 
@@ -143,7 +146,7 @@ def number_kind(name: str, ties: Ties) -> Kind:
     column = ties.column
     handful = _is_handful(column.weights)
     if name == "discrete" or len(column) == 1 or (name == "auto" and handful):
-        return _discrete(column, _STRAY * handful)
+        return _discrete(column, _STRAY * handful, ties.step * handful)
     if len(ties.atoms):
         return _inflated(column, ties.atoms)
     if name == "auto":
@@ -163,15 +166,24 @@ def _is_handful(counts: Array) -> bool:
     return bool(covered and common.mean() >= _MANY_TIMES - 1e-9)
 
 
-def _discrete(column: Column, stray: float) -> Kind:
+def _discrete(column: Column, stray: float, lattice: float = 0.0) -> Kind:
     """Levels at the values, but for strays that lie in the cell of a commoner value."""
     x, common = column.values, column.weights >= stray * column.total
     if len(x) == 1:
         decimals = len(np.format_float_positional(x[0], 9, trim=".").partition(".")[2])
         step = max(10.0**-decimals, 1e-6 * abs(x[0]))
     else:
+        if lattice:
+            on = np.cos(2 * np.pi * ((x - column.mode) / lattice % 1)) > 0.6
+            on |= column.weights >= STRAYS * column.total
+            common = on & (common | (np.count_nonzero(on & common) < 2))
         common |= common.sum() < 2
-        step = float(np.median(np.diff(x[common])))
+        gaps = np.diff(x[common])
+        step = float(np.median(gaps))
+        if (
+            np.mean(np.abs(gaps - step) < 0.01 * step) < 0.5
+        ):  # uneven: let more cells touch
+            step = float(np.quantile(gaps, 0.75))
         common |= Kind("discrete", x[common], step).states(x) < 0
     return Kind("discrete", x[common], step, log_unseen=_log_unseen(column.total, step))
 
@@ -179,16 +191,22 @@ def _discrete(column: Column, stray: float) -> Kind:
 def _inflated(column: Column, atoms: Array) -> Kind:
     """Cells of one recording step at the atoms, which bound the rest if they are extreme."""
     rest = column[~np.isin(column.values, atoms)]
-    distance = np.abs(rest.values[:, None] - atoms).min(axis=1)
-    # A cell must not swallow more than strays.
-    nearest = Column.sort(distance, rest.counts).quantile(0.05)
-    step = float(min(np.median(np.diff(rest.values)), 1.9 * nearest))
+    step = float(np.median(np.diff(rest.values)))
+    # A cell must not swallow more than a few rows. An atom that others crowd is a heap,
+    # if another atom has room.
+    distances = np.abs(rest.values - atoms[:, None])
+    room = np.array(
+        [1.9 * Column.sort(d, rest.counts).quantile(_SWALLOWED) for d in distances]
+    )
+    step = min(step, float(room.max()))
+    atoms = atoms[room >= step]
+    rest = column[~np.isin(column.values, atoms)]
     levels, ends = [atoms], [-np.inf, np.inf]
     for side, sign in enumerate((-1, 1)):
         edge = atoms[-side] + sign * step / 2
         beyond = sign * (rest.values - edge) > 0
         # A sentinel beyond the atom gets a cell too, so that the atom remains a bound.
-        if rest.weights @ beyond <= min(_STRAY * column.total, 0.05 * rest.total):
+        if rest.weights @ beyond <= min(_STRAY * column.total, _SWALLOWED * rest.total):
             levels.append(rest.values[beyond])
             ends[side] = atoms[-side] - sign * step / 2
     if not ends[0] < ends[1]:

@@ -6,8 +6,8 @@ from .._typing import Array
 from .column import Column
 
 #: A group of values is tight if it is this narrow beside the gaps around it. Derived:
-#: single precision keeps within it, and under 1% of continuous values do so by chance.
-_TIGHT = 3e-3
+#: single precision keeps within it, and under `_BY_CHANCE` of continuous values do.
+_TIGHT, _BY_CHANCE = 3e-3, 0.01
 #: Noise shows in many groups at once, and clusters in few. Each tight group counts for the
 #: log of its tightness, up to `_STRONG`; it takes five barely tight groups, or three.
 _EVIDENCE, _STRONG = 29, 12
@@ -35,15 +35,14 @@ def _noise_level(x: Array) -> float:
     """The gap that best parts increasing values into tight groups, or 0 if none does."""
     gaps = x[1:] - x[:-1]
     small = np.minimum(gaps[1:], gaps[:-1])
-    edges = small < _TIGHT * np.maximum(gaps[1:], gaps[:-1])
-    if np.count_nonzero(edges) < 4 + 0.003 * len(x) * (len(x) < 1000):
+    # A tight group begins and ends where one gap dwarfs the next.
+    edges = small[small < _TIGHT * np.maximum(gaps[1:], gaps[:-1])]
+    if len(edges) < 4:
         last_digits = gaps[gaps <= 4e-16 * np.abs(x[1:])]  # as in 0.1 + 0.2 and 0.3
-        return (
-            last_digits.max()
-            if 0 < len(last_digits) <= np.count_nonzero(edges)
-            else 0.0
-        )
-    best, found, (low, high) = 0.0, 0.0, np.log(np.sort(small[edges])[[0, -1]])
+        return last_digits.max() if 0 < len(last_digits) <= len(edges) else 0.0
+    least = np.partition(gaps, n := int(_BY_CHANCE * len(gaps)))[n]
+    low, high = np.log([max(edges.min(), least), edges.max()])
+    best, found = 0, 0.0
     for level in np.exp(np.arange(low + 1, min(high + 4, low + 60), 1.5)):
         cuts = (gaps > level).nonzero()[0]
         width = x[np.append(cuts, -1)] - x[np.append(0, cuts + 1)]

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy.linalg import eigh
 
 from .._typing import Array
 
@@ -48,6 +49,17 @@ class Bandwidth:
             if self.correlation is None:
                 return np.diag(scale**2)
             return self.correlation * scale * scale[:, None]
+
+    def at_least(self, floor: "Bandwidth") -> Self:
+        """Widened until it is no narrower than ``floor`` in any direction, or if diagonal along any feature."""
+        if self.correlation is None:
+            return type(self)(np.maximum(self.scale, floor.scale))
+        matrix = self.matrix(self.scale)
+        excess, vectors = eigh(floor.matrix(self.scale), matrix)
+        directions = matrix @ vectors
+        return self.from_matrix(
+            (directions * np.maximum(excess, 1)) @ directions.T, self.scale
+        )
 
     @cached_property
     def root(self) -> Array:

@@ -38,7 +38,9 @@ def univariate_scales(ties: Ties, h: float, x: Array, most: float) -> Array | No
     k = neighbors.n_neighbors(n, 1)
     # A row is no further from its neighbours than its block of k + 1 values is long.
     ends = values[::k]
-    blocks = np.append((ends[1:] - ends[:-1] > _SPARSE * h).nonzero()[0], len(ends) - 1)
+    long = np.ones(len(ends), bool)  # and so are the first and the last
+    long[1:-1] = ends[2:] - ends[1:-1] > _SPARSE * h
+    blocks = long.nonzero()[0]
     rows = (k * blocks[:, None] + np.arange(k)).ravel()
     rows = rows[: rows.searchsorted(n)]
     around = rows[:, None] + np.arange(-k, k + 1)
@@ -46,6 +48,9 @@ def univariate_scales(ties: Ties, h: float, x: Array, most: float) -> Array | No
     distances[(around < 0) | (around >= n)] = np.inf
     with np.errstate(over="ignore"):
         scales = neighbors.smallest(distances, k).mean(axis=1) / (_SPARSE * h)
+    # What lies past the extremes is unknown, however dense the data are there.
+    least = ties.rest.std * n**-0.2 / h
+    scales[0], scales[-1] = max(scales[0], least), max(scales[-1], least)
     own = 1.0 if counts is None else counts[rows] / ties.copies
     scales = _damped(scales, own, k, most)
     if n == 1 or not (wide := scales > 1).any():
