@@ -136,6 +136,9 @@ class _Exponential(Kernel):
 class CompactKernel(Kernel):
     """A kernel that is a polynomial in ``|u| / radius``, and 0 beyond the radius."""
 
+    #: How far its edges lie to the right of the radius, in radii.
+    edge_shift = 0.0
+
     @property
     @abstractmethod
     def polynomial(self) -> Polynomial:
@@ -186,6 +189,19 @@ class _Beta(CompactKernel):
 
     def sample(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         return self.radius * (2 * rng.beta(self.power + 1, self.power + 1, shape) - 1)
+
+
+@dataclass(frozen=True)
+class _Tophat(_Beta):
+    """Flat, with both edges moved a hair so that it holds just one of two values on them."""
+
+    edge_shift = 1e-9
+
+    def pdf(self, u: ArrayLike) -> Array:
+        return super().pdf(np.subtract(u, self.edge_shift * self.radius))
+
+    def reach(self, drop: ArrayLike) -> Array:
+        return super().reach(drop) * (1 + 2 * self.edge_shift)
 
 
 @dataclass(frozen=True)
@@ -241,7 +257,7 @@ KERNELS: dict[str, Kernel] = {
         _Beta("biweight", 2),
         _Beta("triweight", 3),
         _Triangular("triangular"),
-        _Beta("tophat", 0),
+        _Tophat("tophat", 0),
         _Cosine("cosine"),
         _Exponential("exponential"),
     )

@@ -28,6 +28,11 @@ from . import handoff
 from .dispatch import METHODS
 from .selectors import BaseSelector, PluginBandwidth, stating
 
+# Where a rounded value is scored, in steps: the middles of the quarters of its interval.
+_OFFSETS = np.array([-3, 1, 3, -1]) / 8
+#: An edge's comb is worth under 1e-4 nats once a bandwidth spans so many steps. Derived.
+_MANY_STEPS = 40
+
 
 class BaseSmoother(IntervalMixin, BaseDensity):
     """A density estimator with ``bandwidth``, ``bandwidth_factor`` and ``bounds``."""
@@ -38,6 +43,7 @@ class BaseSmoother(IntervalMixin, BaseDensity):
     feature_kinds: Any
     n_effective: float | None
     selector_: Any
+    bandwidth_: Array
     _default_selector: ClassVar[type[BaseSelector]]
 
     def loo_score_samples(self) -> Array:
@@ -109,6 +115,39 @@ class BaseSmoother(IntervalMixin, BaseDensity):
             return poisson_interval(mass, mass, np.log([size]), level)
         law = law.conditional(states, Z[0, :k]) if k else law
         return mass * self._band(law, Z[:, k:], size * mass[0], level)
+
+    def _shows_rounding(self, steps: float) -> float:
+        """From 0 to 1, how far a bandwidth of so many steps shows the rounding."""
+        return float(steps < _MANY_STEPS)
+
+    def _finite_scores(self, X: Array, log_density: Array) -> Array:
+        """Score a rounded value across its interval, where the estimate shows the rounding.
+
+        Otherwise a search would reward a spike on each recorded value.
+        """
+        table, intervals = self._table, np.zeros(X.shape[1])
+        selected = (
+            isinstance(self.selector_, BaseSelector) and self.bandwidth_factor == 1
+        )
+        for j, ties in enumerate([] if selected else table.sample.ties):
+            if ties.artefacts and not table.kinds[j].has_levels:
+                interval = 2 * ties.resolution(table.sample.n_effective)
+                intervals[j] = interval and interval * self._shows_rounding(
+                    self.bandwidth_[j] / interval
+                )
+        if not intervals.any():
+            return super()._finite_scores(X, log_density)
+        scores, support = np.zeros(len(X)), self.distribution_.support
+        inside = ~((support.low > X) | (support.high < X)).any(axis=1, keepdims=True)
+        for turn in range(len(_OFFSETS)):
+            moved = X + intervals * _OFFSETS.take(
+                turn + np.arange(X.shape[1]), mode="wrap"
+            )
+            moved = np.where(inside & (intervals > 0), support.fold(moved), X)
+            scores += super()._finite_scores(
+                moved, self.distribution_.log_pdf_observed(moved)
+            )
+        return scores / len(_OFFSETS)
 
     def _remember(self, table: Table) -> None:
         self._table = table

@@ -22,7 +22,7 @@ SILVERMAN = 0.9 / (4 / 3) ** 0.2
 FINE_STRUCTURE = 0.75
 #: Up to so few rows the normal reference is the least bandwidth, and from so many there is
 #: none. Tuned on normal samples, to stay near the error of Scott's rule.
-_FEW_ROWS, _ENOUGH_ROWS = 10, 40
+_FEW_ROWS, _ENOUGH_ROWS = 10, 50
 
 
 @dataclass(frozen=True, eq=False)

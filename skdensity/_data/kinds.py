@@ -144,7 +144,7 @@ def number_kind(name: str, ties: Ties) -> Kind:
     if name == "auto" and not len(ties.atoms) and len(ties.rest) > 20 * _HANDFUL:
         return CONTINUOUS
     column = ties.column
-    handful = _is_handful(column.weights)
+    handful = _is_handful(_without_sentinel(column).weights)
     if name == "discrete" or len(column) == 1 or (name == "auto" and handful):
         return _discrete(column, _STRAY * handful, ties.step * handful)
     if len(ties.atoms):
@@ -154,6 +154,12 @@ def number_kind(name: str, ties: Ties) -> Kind:
     if len(column) < 3:  # too few values for a continuum beside the atom
         return _discrete(column, 0)
     return _inflated(column, column.values[[np.argmax(column.weights)]])
+
+
+def _without_sentinel(column: Column) -> Column:
+    """The column without its far outliers, if they are no more than strays."""
+    bulk = column.bulk
+    return bulk if bulk.total >= (1 - STRAYS) * column.total else column
 
 
 def _is_handful(counts: Array) -> bool:
@@ -190,7 +196,7 @@ def _discrete(column: Column, stray: float, lattice: float = 0.0) -> Kind:
 
 def _inflated(column: Column, atoms: Array) -> Kind:
     """Cells of one recording step at the atoms, which bound the rest if they are extreme."""
-    rest = column[~np.isin(column.values, atoms)]
+    rest = _without_sentinel(column[~np.isin(column.values, atoms)])
     step = float(np.median(np.diff(rest.values)))
     # A cell must not swallow more than a few rows. An atom that others crowd is a heap,
     # if another atom has room.

@@ -34,16 +34,19 @@ def merge_near_ties(column: Column) -> Column:
 def _noise_level(x: Array) -> float:
     """The gap that best parts increasing values into tight groups, or 0 if none does."""
     gaps = x[1:] - x[:-1]
-    small = np.minimum(gaps[1:], gaps[:-1])
-    # A tight group begins and ends where one gap dwarfs the next.
-    edges = small[small < _TIGHT * np.maximum(gaps[1:], gaps[:-1])]
-    if len(edges) < 4:
-        last_digits = gaps[gaps <= 4e-16 * np.abs(x[1:])]  # as in 0.1 + 0.2 and 0.3
-        return last_digits.max() if 0 < len(last_digits) <= len(edges) else 0.0
-    least = np.partition(gaps, n := int(_BY_CHANCE * len(gaps)))[n]
-    low, high = np.log([max(edges.min(), least), edges.max()])
+    ordered, few = np.sort(gaps), 1 + int(_BY_CHANCE * len(gaps))
+    # Noise leaves a void among the sizes of the gaps; only levels in a void are tried.
+    below = ordered[few:-1]
+    below = below[
+        ordered[:-1].take(np.arange(len(below)) + 2 * few, mode="clip") > 10 * below
+    ]
     best, found = 0, 0.0
-    for level in np.exp(np.arange(low + 1, min(high + 4, low + 60), 1.5)):
+    if len(gaps) < 100:  # too few to show a void, but 0.1 + 0.2 is 0.3 all the same
+        last_digits = (gaps <= 4e-16 * np.abs(x[1:])) & (
+            gaps < _TIGHT * gaps.max(initial=0)
+        )
+        found = gaps[last_digits].max(initial=0)
+    for level in np.exp(np.unique(np.ceil(np.log(below))) + 0.5) if len(below) else []:
         cuts = (gaps > level).nonzero()[0]
         width = x[np.append(cuts, -1)] - x[np.append(0, cuts + 1)]
         around = np.concatenate([[np.inf], gaps[cuts], [np.inf]])

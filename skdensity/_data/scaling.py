@@ -51,7 +51,7 @@ class Bandwidth:
             return self.correlation * scale * scale[:, None]
 
     def at_least(self, floor: "Bandwidth") -> Self:
-        """Widened until it is no narrower than ``floor`` in any direction, or if diagonal along any feature."""
+        """Widened to ``floor`` in every direction; if it is diagonal, along every feature."""
         if self.correlation is None:
             return type(self)(np.maximum(self.scale, floor.scale))
         matrix = self.matrix(self.scale)

@@ -23,6 +23,8 @@ _ATOM = 4
 #: A count whose squared residual is this many times the median one is a feature of the
 #: density. Derived: noise passes it once in 2000 times.
 _OUTLYING = 26
+#: Equal counts are copies up to this many, and beyond it a balanced design. A convention.
+_BALANCED = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +146,7 @@ def _copies(column: Column, step: float, artefacts: Artefacts) -> float:
     Copies make them so everywhere and at every frequency. Spikes and jumps do so in a
     few places, and heaps at a few frequencies, so the lesser of two estimates counts.
     """
+    column = column.bulk
     counts = lattice_counts(column, step)
     lattice = step or counts.all()
     padded = np.pad(counts, 0 if lattice and len(counts) > 2 else 2)
@@ -155,6 +158,9 @@ def _copies(column: Column, step: float, artefacts: Artefacts) -> float:
         weights /= uniform_filter1d(expected, 15).clip(1e-300)
     by_place = weights @ ratios / weights.sum()
     by_frequency = 1.3 * artefacts.floor * column.total
+    noise = max(min(by_place, by_frequency), 1)
+    if column.weights.var() < 0.1 * column.weights.mean():  # too even to be by chance
+        noise = max(noise, min(column.weights.mean(), _BALANCED))
     # On a coarse lattice, the curvature of the law swamps the noise.
     trust = min(max((column.scale / step - 2) / 4, 0), 1) if step else 1
-    return float(max(min(by_place, by_frequency), 1) ** trust)
+    return float(noise**trust)

@@ -255,6 +255,10 @@ class HistogramDensity(BaseSmoother):
                     f"[{axis.low}, {axis.high}]. Widen the edges, or drop those rows."
                 )
 
+    def _shows_rounding(self, steps: float) -> float:
+        # A stream keeps the middles of its cells, which say nothing of the rounding.
+        return 0.0 if self._stream else super()._shows_rounding(steps)
+
     def _leave_one_out(self, law: Any, sample: Sample, rows: Array) -> Array:
         if self._stream is not None:
             raise ValueError(

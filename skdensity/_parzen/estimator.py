@@ -220,6 +220,13 @@ class ParzenDensity(BaseSmoother):
                 "times the width of its bounds, where the estimate is flat. Use a smaller one."
             )
 
+    def _shows_rounding(self, steps: float) -> float:
+        if self.kernel != "gaussian":
+            return super()._shows_rounding(steps)
+        return min(
+            max(3 - 4 * steps, 0), 1
+        )  # its ripple is 3e-5 at three quarters of a step
+
     def _leave_one_out(self, law: Any, sample: Sample, rows: Array) -> Array:
         own = sample.own_counts * (1 if self._factors is None else self._factors)
         if isinstance(law, LevelMixture):

@@ -87,7 +87,8 @@ def _polynomial(
         parity = (cell.astype(np.intp) & 1) * (m + 1)
         for side, matrix in matrices:
             at = queries.searchsorted(
-                x + side * scales, "left" if side > 0 else "right"
+                x + (side + abs(side) * kernel.edge_shift) * scales,
+                "left" if side > 0 else "right",
             )
             if side:
                 np.add.at(ended if side > 0 else started, at, powers[0])
