@@ -20,7 +20,7 @@ from ._data.fallback import Fallback
 from ._data.table import Table
 from ._distributions.base import Distribution
 from ._distributions.mixed import Mixed
-from ._distributions.strata import combine_strata, mostly_pooled, stratify
+from ._distributions.strata import combine_strata, loses_dependence, stratify
 from ._distributions.truncated import truncate
 from ._typing import Array
 from .exceptions import DegenerateDataWarning
@@ -34,7 +34,8 @@ class BaseDensity(DistributionMethods, DensityMixin, BaseEstimator):
     A subclass defines ``_fit(X, weights)``. ``X`` is a finite float64 array of shape
     (n, d). ``weights`` has shape (n,), and counts rows: repeats as they were given, or
     relative weights scaled so that their sum is the effective number of rows. Columns of
-    labels never reach ``_fit``: it is called once for each common combination of them.
+    labels never reach ``_fit``: the rows are cut into a few strata by them, and it is
+    called on each.
 
     If the subclass has the parameters ``feature_kinds`` or ``bounds``, they work as for
     the library's estimators. Without the first, every number is continuous.
@@ -149,14 +150,13 @@ class BaseDensity(DistributionMethods, DensityMixin, BaseEstimator):
 
         Each stratum is fitted by a copy, but for the heaviest, whose attributes stay.
         """
-        if mostly_pooled(strata := stratify(table)):
+        if loses_dependence(strata := stratify(table)):
             named = ", ".join(table.labels[j] for j in table.layout.with_state)
             self._warnings.append(
                 DegenerateDataWarning(
                     f"The levels of {named} split the rows too finely for "
-                    f"{type(self).__name__}, so in most rows the other columns are "
-                    "modelled as independent of them. MixtureDensity and ParzenDensity "
-                    "model that dependence."
+                    f"{type(self).__name__}, which misses part of how the other columns "
+                    "depend on them. MixtureDensity and ParzenDensity model all of it."
                 )
             )
 

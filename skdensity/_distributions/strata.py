@@ -6,19 +6,18 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from .._data.layout import equal_rows
-from .._data.sample import Sample
+from .._data.column import Column
+from .._data.partition import ROWS_PER_FEATURE, partition
 from .._data.support import Support
 from .._data.table import Table
-from .._numerics.rows import group_rows, look_up, row_keys
+from .._numerics.rows import group_rows, look_up
 from .._typing import Array
 from .base import Distribution, draw_indices, no_density_at
 from .mixture import Mixture
 from .normal import NormalMixture
 
-# Conventions that bound the cost and the noise: at most this many combinations of levels
-# get a fit of their own, and each needs this many rows for each continuous feature.
-MAX_STRATA, _ROWS_PER_FEATURE = 8, 10
+# A loss of this many nats for each row is worth a warning. A convention.
+_NOTABLE_LOSS = 0.03
 
 
 @dataclass(eq=False)
@@ -118,14 +117,14 @@ class Stratum:
         The coordinates that those rows have; the others are absent, on atoms.
     table : Table or None
         Those coordinates, if there are any.
-    pooled : bool
-        Whether these are the combinations that have too few rows for a fit each.
+    unexplained : float
+        The log likelihood lost by giving all those combinations one law.
     """
 
     states: Frequencies
     coordinates: Array
     table: Table | None
-    pooled: bool = False
+    unexplained: float = 0.0
 
     @cached_property
     def weight(self) -> float:
@@ -134,62 +133,45 @@ class Stratum:
 
 
 def stratify(table: Table) -> list[Stratum]:
-    """The well-filled combinations of levels, and the pool of the others; heaviest last."""
-    sample, k, part = table.sample, table.layout.n_states, table.continuous_part
+    """Group the combinations of levels into a few strata; the heaviest is last."""
+    sample, k, part = table.sample, table.layout.n_states, table.continuous_part()
     Z = table.layout.split(sample.X)[0]
     states, U, weights = Z[:, :k], Z[:, k:], sample.weights
-    if not U.shape[1]:
-        return [Stratum(Frequencies(states, weights), np.empty(0, np.intp), None)]
-
-    def stratum(rows: Array, source: Array, values: Array, pooled: bool) -> Stratum:
+    strata, bare = [], np.isnan(U).all(axis=1)
+    if bare.any():
+        law = Frequencies(states[bare], weights[bare])
+        strata.append(Stratum(law, np.empty(0, np.intp), None))
+    rest = np.flatnonzero(~bare)
+    for leaf in partition(states[rest], U[rest], weights[rest]) if len(rest) else []:
+        rows = rest[leaf.rows]
         present = np.flatnonzero(~np.isnan(U[rows]).all(axis=0))
-        frequencies = Frequencies(states[rows], weights[rows])
-        if not len(present):
-            return Stratum(frequencies, present, None)
-        own = Sample(values[:, present], sample.counts, sample.whole).take(source)
-        return Stratum(
-            frequencies, present, part().select(present).with_sample(own), pooled
-        )
-
-    groups = sorted(equal_rows(row_keys(states)), key=lambda rows: -weights[rows].sum())
-    strata, rest, n_fits = [], [], 0
-    for rows in groups:
-        d = int(np.isfinite(U[rows[0]]).sum())
-        if not d or (
-            n_fits < MAX_STRATA and weights[rows].sum() >= _ROWS_PER_FEATURE * d
-        ):
-            strata.append(stratum(rows, rows, U, False))
-            n_fits += d > 0
-        else:
-            rest.append(rows)
-    if rest:
-        rows = source = np.sort(np.concatenate(rest))
-        if weights[rows].sum() < _ROWS_PER_FEATURE * U.shape[1]:
-            source = np.flatnonzero(~np.isnan(U).all(axis=1))
-        strata.append(stratum(rows, source, _fill_absent(U, sample), True))
+        filled = sample.with_values(_fill_absent(U[:, present], weights, rows))
+        own = part.select(present).with_sample(filled.take(rows))
+        law = Frequencies(states[rows], weights[rows])
+        strata.append(Stratum(law, present, own, leaf.unexplained))
     return sorted(strata, key=lambda s: (s.table is not None, s.weight))
 
 
-def mostly_pooled(strata: Sequence[Stratum]) -> bool:
-    """Whether most rows share one continuous law although their levels differ."""
-    pooled = sum(s.weight for s in strata if s.pooled and len(s.states.cells) > 1)
-    return pooled > sum(s.weight for s in strata) / 2
+def loses_dependence(strata: Sequence[Stratum]) -> bool:
+    """Whether the levels within the strata still say much about the coordinates."""
+    lost, total = np.sum([(s.unexplained, s.weight) for s in strata], axis=0)
+    return bool(lost > _NOTABLE_LOSS * total)
 
 
-def _fill_absent(U: Array, sample: Sample) -> Array:
-    """Give each absent coordinate a value from its column; it is integrated out later."""
-    U, absent = U.copy(), np.isnan(U)
-    for j in np.flatnonzero(absent.any(axis=0) & ~absent.all(axis=0)):
+def _fill_absent(U: Array, weights: Array, rows: Array) -> Array:
+    """Give these rows' absent coordinates values like the others', to be integrated out."""
+    out, absent = U.copy(), np.isnan(U)
+    for j in np.flatnonzero(absent[rows].any(axis=0)):
+        gaps, donors = rows[absent[rows, j]], rows[~absent[rows, j]]
+        if weights[donors].sum() < ROWS_PER_FEATURE:
+            donors = np.flatnonzero(~absent[:, j])
         # The rank of a row stands in for a random number, in any order and any units.
-        ranks = np.unique(sample.X[absent[:, j]], axis=0, return_inverse=True)[
-            1
-        ].ravel()
-        levels = (0.5 + ranks * (np.sqrt(5) - 1) / 2) % 1
-        seen = ~absent[:, j]
-        U[~seen, j] = np.quantile(
-            U[seen, j], levels, weights=sample.weights[seen], method="inverted_cdf"
+        _, ranks = np.unique(
+            np.nan_to_num(U[gaps], nan=np.inf), axis=0, return_inverse=True
         )
-    return U
+        levels = (0.5 + ranks.ravel() * (np.sqrt(5) - 1) / 2) % 1
+        out[gaps, j] = Column.sort(U[donors, j], weights[donors]).quantile(levels)
+    return out
 
 
 def combine_strata(

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import delayed
 from sklearn.base import clone
 from sklearn.model_selection import check_cv
 from sklearn.utils import Bunch
 
+from .._core.progress import run_tasks
 from .._core.schema import Schema
 from .._core.validation import check_count, check_rng
-from .._data.findings import Findings
 from .._data.folds import deal_folds, merge_rows, shuffle_rows
 from .._data.sample import Sample
 from .._data.table import Table
@@ -26,11 +26,12 @@ from ..base import BaseDensity
 from .foreign import check_normalized, seeded_clone
 from .members import Member, fit_member
 
-# What a default member needs: at most these features, and these rows for each.
-_DEEP_GP_FEATURES, _DEEP_GP_ROWS = 5, 25
-_MIXTURE_FEATURES, _MIXTURE_ROWS = 30, 12
+# The deep GP is a default member with at most this many columns, and this many rows for
+# each. With more columns it is built on the mixture, and would add little but time.
+_DEEP_GP_FEATURES, _DEEP_GP_ROWS = 2, 25
 # Rows credited to each member beforehand. Where held-out rows cannot tell the members
-# apart, the finite mixture has the fewest parameters, and so the least error.
+# apart, the finite mixture has the fewest parameters, and so the least error. Tuned on
+# the densities of the accuracy benchmark.
 _PRIOR_ROWS, _MIXTURE_PRIOR_ROWS = 0.5, 3.0
 # Held-out scores need fewer posterior draws than the final estimate does.
 _FOLD_DRAWS = 50
@@ -52,8 +53,8 @@ class StackedDensity(BaseDensity):
     estimators : list of (str, estimator), default=None
         The members: anything whose ``score_samples`` is a log density of the rows as
         they are given. The names may be left out. The default is a `ParzenDensity`, a
-        `DeepGPDensity` and an average of finite mixtures; the last two are left out
-        where the data are degenerate, or too few for their number of features.
+        `MixtureDensity` and, with one or two columns, a `DeepGPDensity`. On incomplete
+        rows it is the mixture alone.
     cv : int, cross-validation splitter or iterable of splits, default=5
         Number of random folds. They do not depend on the order of the rows, and keep
         the copies of a row together. A splitter, such as ``TimeSeriesSplit()``, gets
@@ -67,8 +68,10 @@ class StackedDensity(BaseDensity):
         The members share these kinds.
     n_jobs : int, default=None
         Number of fits run at once. The result does not depend on it.
-    random_state : int, RandomState, Generator or None, default=None
+    random_state : int, RandomState, Generator or None, default=0
         Source of the folds, and of the seeds of members that have none.
+    verbose : bool, default=False
+        Whether to show a progress bar.
 
     Attributes
     ----------
@@ -84,6 +87,10 @@ class StackedDensity(BaseDensity):
         Number of features.
     feature_names_in_ : ndarray of shape (n_features,)
         Column names, if `X` had any.
+
+    References
+    ----------
+    P. Smyth and D. Wolpert, "Linearly combining density estimators via stacking", 1999.
 
     Examples
     --------
@@ -103,7 +110,8 @@ class StackedDensity(BaseDensity):
         bounds: Any = None,
         feature_kinds: Any = "auto",
         n_jobs: int | None = None,
-        random_state: RandomState = None,
+        random_state: RandomState = 0,
+        verbose: bool = False,
     ):
         self.estimators = estimators
         self.cv = cv
@@ -111,6 +119,7 @@ class StackedDensity(BaseDensity):
         self.feature_kinds = feature_kinds
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.verbose = verbose
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Get the parameters; if `deep`, also each member and its own, by name.
@@ -153,30 +162,33 @@ class StackedDensity(BaseDensity):
             self.estimators = [(name, parameters.pop(name, m)) for name, m in members]
         return super().set_params(**parameters)
 
+    @property
+    def _fits_missing(self) -> bool:  # type: ignore[override]
+        return self.estimators is None
+
     def _fit_columns(self, table: Table) -> Distribution:
-        given, rng = table.sample, check_rng(self.random_state)
-        sample = _in_label_free_order(merge_rows(given), table)
-        table = table.with_sample(sample)
+        rng, sample, folds = check_rng(self.random_state), table.sample, []
         members = {
             name: seeded_clone(member, int(rng.integers(2**31)))
             for name, member in self._members(table).items()
         }
-        folds = self._folds(given, sample, rng)
-        if len(members) == 1:
-            folds = []
+        if len(members) > 1:
+            sample = _in_label_free_order(merge_rows(sample), table)
+            folds = self._folds(table.sample, sample, rng)
         trials = dict(members)
         if self.estimators is None and "deep_gp" in members:
             trials["deep_gp"] = clone(members["deep_gp"]).set_params(
                 n_draws=_FOLD_DRAWS
             )
-        results = Parallel(n_jobs=self.n_jobs)(
-            [delayed(_fit_on)(m, self._schema, table, sample) for m in members.values()]
-            + [
-                delayed(_score_held_out)(m, self._schema, table, train, test.X)
-                for m in trials.values()
-                for train, test in folds
-            ]
-        )
+        fits = [
+            delayed(_fit_on)(m, self._schema, table, sample) for m in members.values()
+        ]
+        fits += [
+            delayed(_score_held_out)(m, self._schema, table, train, test.X)
+            for m in trials.values()
+            for train, test in folds
+        ]
+        results = run_tasks(fits, len(fits), self.n_jobs, bool(self.verbose), "fit")
         parts: list[Member] = results[: len(members)]
         fitted = [part.estimator for part in parts]
         scores = np.concatenate([[], *results[len(members) :]])
@@ -186,7 +198,7 @@ class StackedDensity(BaseDensity):
         favoured = np.array([isinstance(member, MixtureDensity) for member in fitted])
         self.weights_ = pool_weights(
             scores.reshape(len(members), -1),
-            counts * sample.n_effective / sample.total,
+            counts * (sample.n_effective / sample.total if folds else 1),
             np.where(favoured, _MIXTURE_PRIOR_ROWS, _PRIOR_ROWS),
         )
         self._repeat_one_warning(parts)
@@ -256,17 +268,13 @@ def _named(estimators: Any) -> list[tuple[str, Any]]:
 
 
 def _default_members(table: Table) -> dict[str, Any]:
+    if not table.is_complete:
+        return {"mixture": MixtureDensity()}
     members: dict[str, Any] = {"parzen": ParzenDensity()}
-    sample, d = table.sample, table.sample.n_features
-    if d > _MIXTURE_FEATURES or Findings.of(table.continuous_part().sample):
-        return members
-    if d <= _DEEP_GP_FEATURES and sample.n_effective >= _DEEP_GP_ROWS * d:
+    d = table.sample.n_features
+    if d <= _DEEP_GP_FEATURES and table.sample.n_effective >= _DEEP_GP_ROWS * d:
         members["deep_gp"] = DeepGPDensity()
-    if sample.n_effective >= _MIXTURE_ROWS * d and (
-        d == 1 or not table.support.bounded.any()
-    ):
-        members["mixture"] = MixtureDensity()
-    return members
+    return members | {"mixture": MixtureDensity()}
 
 
 def _in_label_free_order(sample: Sample, table: Table) -> Sample:

@@ -19,6 +19,7 @@ from skdensity import (
     datasets,
 )
 from skdensity.base import BaseDensity, Distribution
+from skdensity.exceptions import DegenerateDataWarning
 from skdensity.experiments import compare
 from skdensity.testing import check_density
 
@@ -127,6 +128,19 @@ def test_the_checks_take_a_table(rng):
         {"x": rng.normal(size=200), "town": rng.choice(["a", "b"], 200)}
     )
     check_density(ParzenDensity(), frame)
+
+
+def test_strata_follow_the_labels_that_matter(rng):
+    frame = pd.DataFrame(
+        rng.integers(0, 5, (1500, 4)).astype(str), columns=list("abcd")
+    )
+    frame["x"] = rng.normal(4.0 * (frame.c == "2"))
+    density = NormalDensity().fit(frame).marginal(["c", "x"])
+    means = [density.conditional({"c": c}).mean()[0] for c in "0123"]
+    assert_allclose(means, [0, 0, 4, 0], atol=0.25)
+    frame["x"] = rng.normal(frame[list("abcd")].astype(float).sum(axis=1), 0.1)
+    with pytest.warns(DegenerateDataWarning, match="too finely.*MixtureDensity"):
+        NormalDensity().fit(frame)
 
 
 def quarter_range(X):
