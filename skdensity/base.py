@@ -112,15 +112,19 @@ class BaseDensity(DistributionMethods, DensityMixin, BaseEstimator):
             self, X, sample_weight, kinds, allow_missing=self._fits_missing
         )
 
-    def _fit_table(self, schema: Schema, table: Table) -> None:
-        """Fit encoded rows. Warnings go to ``_warnings``, for the caller to issue."""
+    def _settle(self, schema: Schema, table: Table) -> Table:
+        """The table under this estimator's kinds and bounds."""
         record_columns(self, schema)
-        self._warnings: list[Warning] = []
         bounds, periodic = (
             getattr(self, "bounds", None),
             getattr(self, "periodic", False),
         )
-        table = settle(table, schema, self._requested_kinds(table), bounds, periodic)
+        return settle(table, schema, self._requested_kinds(table), bounds, periodic)
+
+    def _fit_table(self, schema: Schema, table: Table) -> None:
+        """Fit encoded rows. Warnings go to ``_warnings``, for the caller to issue."""
+        self._warnings: list[Warning] = []
+        table = self._settle(schema, table)
         self.feature_kinds_ = [kind.name for kind in table.kinds]
         self._remember(table)
         self.distribution_ = self._fit_columns(table)

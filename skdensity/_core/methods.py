@@ -151,7 +151,7 @@ class DistributionMethods(SummaryMethods):
             The least values at which `cdf` reaches `q`: numbers, times or labels.
         """
         distribution = self._univariate("ppf")
-        q = _check_probabilities("q", q)
+        q = check_probabilities("q", q)
         inner = (q > 0) & (q < 1)
         out = np.empty(q.shape)
         if not inner.all():
@@ -273,11 +273,11 @@ class DistributionMethods(SummaryMethods):
         float or ndarray, shaped like `mass`
             The density levels.
         """
-        mass = _check_probabilities("mass", mass)
+        mass = check_probabilities("mass", mass)
         return np.where(mass == 1, 0.0, np.exp(self._fitted().log_hdr_level(mass)))[()]
 
 
-def _check_probabilities(name: str, values: ArrayLike) -> Array:
+def check_probabilities(name: str, values: ArrayLike) -> Array:
     array = np.asarray(values, dtype=float)
     if not np.all((array >= 0) & (array <= 1)):
         raise ValueError(

@@ -8,6 +8,18 @@ from .._typing import Array
 from .sample import Sample
 
 
+def distinct_rows(X: Array) -> tuple[Array, Array]:
+    """A position of each distinct row in sorted order, and which of them each row is."""
+    order = np.argsort(X[:, 0])
+    if (np.diff(X[order, 0]) > 0).all():  # which saves a sort for each other column
+        return order, order.argsort()
+    order = np.lexsort(X.T[::-1])
+    rows, which = np.nan_to_num(X[order], nan=np.inf), np.empty(len(X), np.intp)
+    new = np.r_[True, (rows[1:] != rows[:-1]).any(axis=1)]
+    which[order] = new.cumsum() - 1
+    return order[new], which
+
+
 def merge_rows(sample: Sample) -> Sample:
     """The same sample, in a form that depends on neither row order nor repeats.
 
@@ -16,9 +28,9 @@ def merge_rows(sample: Sample) -> Sample:
     if not sample.whole:
         order = np.lexsort([sample.weights, *sample.X.T[::-1]])
         return Sample(sample.X[order], sample.weights[order], whole=False)
-    X, which = np.unique(sample.X, axis=0, return_inverse=True)
-    counts = np.bincount(which.ravel(), sample.counts).astype(float)
-    return Sample(X, None if np.all(counts == 1) else counts)
+    first, which = distinct_rows(sample.X)
+    counts = np.bincount(which, sample.counts).astype(float)
+    return Sample(sample.X[first], None if np.all(counts == 1) else counts)
 
 
 def shuffle_rows(sample: Sample) -> Sample:

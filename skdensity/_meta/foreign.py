@@ -106,20 +106,23 @@ def fit_to_sample(estimator: Any, sample: Sample) -> Any:
         return estimator
     # Under routing, a Pipeline would refuse a keyword that names a step.
     with config_context(enable_metadata_routing=False):
-        call_on_sample(estimator.fit, sample, _weight_keyword(estimator))
+        call_on_sample(estimator.fit, sample, weight_argument(estimator))
     return estimator
 
 
-def _weight_keyword(estimator: Any) -> str | None:
-    """The argument of ``fit`` through which weights reach all that is learned, if any."""
+def weight_argument(estimator: Any, every_step: bool = True) -> str | None:
+    """The argument of ``fit`` through which weights reach all that is learned, if any.
+
+    Without ``every_step``, it is enough that they reach the last step of a pipeline.
+    """
     if _is_search(estimator):  # which passes them on to the fits and to the scores
-        return _weight_keyword(estimator.estimator)
+        return weight_argument(estimator.estimator, every_step)
     if not isinstance(estimator, Pipeline):
         takes_weights = has_fit_parameter(estimator, "sample_weight")
         return "sample_weight" if takes_weights else None
     name, last = estimator.steps[-1]
-    inner = _weight_keyword(last)
-    plain = all(map(_is_selector, final_step(estimator)[0]))
+    inner = weight_argument(last, every_step)
+    plain = not every_step or all(map(_is_selector, final_step(estimator)[0]))
     return f"{name}__{inner}" if inner and plain else None
 
 

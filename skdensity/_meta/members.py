@@ -15,6 +15,7 @@ from .._distributions.base import Distribution
 from .._distributions.mixed import Mixed
 from .._distributions.strata import combine_strata, stratify
 from .._distributions.truncated import truncate
+from .._mixture.estimator import MixtureDensity
 from ..base import BaseDensity
 from .foreign import as_distribution, final_step, fit_to_sample, is_ours, set_columns
 
@@ -34,16 +35,30 @@ def fits_missing(template: Any) -> bool:
     return frozen or (isinstance(template, BaseDensity) and template._fits_missing)
 
 
-def fit_member(template: Any, schema: Schema, table: Table) -> Member:
+def settle_for(template: Any, schema: Schema, table: Table) -> Table:
+    """The table with the kinds that an estimator would find, for its parts to share."""
+    if isinstance(template, BaseDensity):
+        return clone(template)._settle(schema, table)
+    if is_ours(template):
+        return settle(table, schema)
+    return settle(table, schema, schema.continuous_numbers(table.requested))
+
+
+def fit_member(
+    template: Any, schema: Schema, table: Table, target: int | None = None
+) -> Member:
     """Fit a clone. It keeps the table's bounds, and its kinds if they are settled.
 
     The library's estimators also take the schema, so they go by the user's names and labels.
+    ``target`` is a feature whose law given the others is all that will be asked for.
     """
     if isinstance(template, FrozenEstimator):
         return Member(template, _frozen_law(template, schema, table))
     if not fits_missing(template):
         check_values(table.sample.X, schema, MAX_VALUE, missing_advice(template))
     estimator = clone(template, safe=False)
+    if isinstance(estimator, MixtureDensity) and target is not None:
+        estimator._target = target
     if isinstance(estimator, BaseDensity):
         estimator._fit_table(schema, table)
         law = truncate(estimator.distribution_, table.support)
