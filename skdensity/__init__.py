@@ -17,7 +17,10 @@ from ._deep_gp.classifier import DeepGPClassifier
 from ._deep_gp.estimator import DeepGPDensity
 from ._histogram.estimator import HistogramDensity
 from ._meta.classifier import DensityClassifier
+from ._meta.imputer import DensityImputer
 from ._meta.outliers import DensityOutlierDetector
+from ._meta.regression.estimator import DensityRegressor
+from ._meta.regression.laws import PredictedDistribution
 from ._meta.stacking import StackedDensity
 from ._meta.transformed import TransformedDensity
 from ._mixture.estimator import MixtureDensity
@@ -29,12 +32,15 @@ __all__ = [
     "DeepGPClassifier",
     "DeepGPDensity",
     "DensityClassifier",
+    "DensityImputer",
     "DensityOutlierDetector",
+    "DensityRegressor",
     "FrozenDensity",
     "HistogramDensity",
     "MixtureDensity",
     "ParzenDensity",
     "PluginBandwidth",
+    "PredictedDistribution",
     "StackedDensity",
     "TransformedDensity",
     "UnbiasedRiskSelector",

@@ -17,6 +17,10 @@ _SHORT_CHAINS = {"n_chains": 2, "n_warmup": 10, "n_draws": 10, "random_state": 0
 _QUICK = {
     "DeepGPDensity": _SHORT_CHAINS,
     "DeepGPClassifier": _SHORT_CHAINS,
+    "DensityClassifier": {"estimator": ParzenDensity()},
+    "DensityImputer": {"estimator": ParzenDensity()},
+    "DensityOutlierDetector": {"estimator": ParzenDensity(), "n_folds": 3},
+    "DensityRegressor": {"estimator": ParzenDensity(), "regressor": None},
     "StackedDensity": {
         "estimators": [("parzen", ParzenDensity()), ("histogram", HistogramDensity())],
         "cv": 2,

@@ -1,23 +1,32 @@
+import pickle
+
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from sklearn import config_context
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KernelDensity
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skdensity import datasets
+from skdensity import MixtureDensity, ParzenDensity, datasets
 from skdensity.datasets import from_scipy, normal_mixture
 from skdensity.metrics import (
+    crps_scorer,
     hellinger_distance,
     integrated_squared_error,
     kl_divergence,
     l1_distance,
     l2_scorer,
+    log_likelihood_scorer,
+    mutual_information,
 )
 
 
@@ -113,3 +122,129 @@ def test_bad_arguments():
         l1_distance(datasets.ring(), normal)
     with pytest.raises(NotFittedError):
         l1_distance(KernelDensity(), normal)
+
+
+def discrete_distances(g, f):
+    return {
+        integrated_squared_error: np.sum((g - f) ** 2),
+        hellinger_distance: np.sqrt(np.sum((g**0.5 - f**0.5) ** 2) / 2),
+        l1_distance: np.abs(g - f).sum(),
+    }
+
+
+@pytest.mark.parametrize("cls", [ParzenDensity, MixtureDensity])
+@pytest.mark.parametrize("values", [np.array([*"abcd"]), np.arange(4.0)])
+def test_distances_between_fits_with_other_levels(cls, values):
+    counts = np.array([[500, 300, 200, 0], [0, 100, 400, 500]])
+    g, f = (cls().fit(pd.DataFrame({"x": values.repeat(c)})) for c in counts)
+    masses = [fit.pdf(pd.DataFrame({"x": values})) for fit in (g, f)]
+    for metric, value in discrete_distances(*masses).items():
+        assert metric(g, f) == pytest.approx(value, rel=2e-3)
+    assert kl_divergence(g, f) == pytest.approx(stats.entropy(*masses[::-1]), rel=2e-3)
+    rows = pd.DataFrame({"x": values[:2]})
+    expected = 2 * masses[0][:2].mean() - masses[0] @ masses[0]
+    assert l2_scorer(g, rows) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("cls", [ParzenDensity, MixtureDensity])
+@pytest.mark.parametrize("column", ["counts", "inflated"])
+def test_levels_against_a_continuous_law(cls, column, rng):
+    x = rng.normal(1, 1, 1000)
+    x = x.round() if column == "counts" else x.round(1).clip(0)
+    fit, normal = cls().fit(x[:, None]), normal_mixture([1], [1], [1])
+    grid = np.arange(-6, 8, 1e-3)[:, None] + 5e-4
+    expected = np.abs(fit.pdf(grid) - normal.pdf(grid)).sum() * 1e-3
+    assert l1_distance(fit, normal) == pytest.approx(expected, abs=2e-3)
+    assert l1_distance(normal, fit) == pytest.approx(expected, abs=2e-3)
+
+
+def test_distances_on_a_mixed_table(rng):
+    def table(labels):
+        days = pd.to_timedelta(rng.normal(size=600), "D")
+        return pd.DataFrame(
+            {"when": pd.Timestamp("2020") + days, "town": rng.choice(labels, 600)}
+        )
+
+    A, B = table([*"ab"]), table([*"bc"])
+    g, f = ParzenDensity().fit(A), ParzenDensity().fit(B)
+    days = pd.Timestamp("2020") + pd.to_timedelta(np.arange(-6, 6, 0.01), "D")
+    grid = pd.DataFrame(
+        {"when": np.tile(days, 3), "town": np.repeat([*"abc"], len(days))}
+    )
+    expected = np.abs(g.pdf(grid) - f.pdf(grid)).sum() * 0.01
+    assert l1_distance(g, f) == pytest.approx(expected, rel=0.02)
+    expected = 2 * g.pdf(B).mean() - np.sum(g.pdf(grid) ** 2) * 0.01
+    assert l2_scorer(g, B) == pytest.approx(expected, abs=0.003)
+    with pytest.raises(ValueError, match="Cannot compare numbers with dates"):
+        l1_distance(g.marginal("when"), datasets.marron_wand(1))
+    with pytest.raises(ValueError, match="different orders"):
+        l1_distance(g, f.marginal(["town", "when"]))
+    with pytest.raises(ValueError, match="complete rows"):
+        l2_scorer(g, B.mask(np.eye(600, 2) > 0))
+
+
+def test_an_attribute_does_not_make_a_density_ours():
+    normal = datasets.marron_wand(1)
+    impostor = Opaque(normal)
+    impostor.distribution_ = "normal"
+    assert l1_distance(impostor, normal) == pytest.approx(0)
+    with pytest.raises(ValueError, match="truth must be"):
+        l1_distance(normal, impostor)
+
+
+@pytest.mark.parametrize("scorer", [l2_scorer, log_likelihood_scorer, crps_scorer])
+@pytest.mark.parametrize("routing", [False, True])
+def test_scorers_get_the_weights(scorer, routing, z):
+    weights, train, test = 1 + 5.0 * (z[:, 0] > 0), np.arange(250), np.arange(250, 500)
+    density = ParzenDensity(bandwidth=0.4).fit(z[train], sample_weight=weights[train])
+    expected = scorer(density, z[test].repeat(weights[test].astype(int), axis=0))
+    with config_context(enable_metadata_routing=routing):
+        if routing:
+            density.set_fit_request(sample_weight=True)
+            scorer = pickle.loads(
+                pickle.dumps(scorer.set_score_request(sample_weight=True))
+            )
+        search = GridSearchCV(density, {}, scoring=scorer, cv=[(train, test)])
+        assert search.fit(z, sample_weight=weights).best_score_ == pytest.approx(
+            expected
+        )
+
+
+@given(st.floats(-4, 4))
+def test_crps_of_a_normal_law(x):
+    expected = x * (2 * stats.norm.cdf(x) - 1) + 2 * stats.norm.pdf(x) - np.pi**-0.5
+    assert crps_scorer(datasets.marron_wand(1), [[x]]) == pytest.approx(
+        -expected, rel=1e-3
+    )
+
+
+def test_log_likelihood_of_other_estimators(z):
+    y = z[:, 0] > np.cos(np.arange(500))
+    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(z, y)
+    expected = -log_loss(y, model.predict_proba(z))
+    assert log_likelihood_scorer(model, z, y) == pytest.approx(expected)
+    kde = KernelDensity().fit(z)
+    assert log_likelihood_scorer(kde, z) == pytest.approx(kde.score(z) / 500)
+    with pytest.raises(ValueError, match="needs a DensityRegressor"):
+        crps_scorer(model, z, y)
+
+
+def test_mutual_information_of_normal_groups():
+    cov = 0.4 * np.eye(4) + 0.6
+    law = normal_mixture([1], [np.zeros(4)], [cov])
+    expected = np.log(np.linalg.det(cov[:2, :2]) / np.linalg.det(cov[:3, :3])) / 2
+    assert mutual_information(law, [3, 0], 2) == pytest.approx(expected, abs=0.01)
+    with pytest.raises(ValueError, match="must not share"):
+        mutual_information(law, [0, 1], 1)
+
+
+def test_mutual_information_of_labels(rng):
+    side = rng.integers(2, size=600)
+    frame = pd.DataFrame(
+        rng.normal(size=(600, 2)) + np.outer(side, [20, 0]), columns=[*"xy"]
+    )
+    density = MixtureDensity().fit(frame.assign(side=np.array([*"lr"])[side]))
+    assert mutual_information(density, "side", "x") == pytest.approx(
+        np.log(2), abs=0.05
+    )
+    assert mutual_information(density, "side", "y") < 0.02

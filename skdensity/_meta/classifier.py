@@ -5,33 +5,34 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, check_X_y
+from sklearn.utils.validation import check_X_y
 
-from .._bandwidth.dispatch import Plugin
-from .._core.reading import check_values, read_queries, read_table, settle
-from .._core.validation import atomic, warn
+from .._core.frozen import FrozenDensity
+from .._core.schema import Schema
+from .._core.validation import atomic
 from .._data.fallback import Fallback
-from .._data.sample import Sample
-from .._data.support import Support
-from .._parzen.estimator import ParzenDensity
+from .._data.table import Table
+from .._mixture.estimator import MixtureDensity
 from .._typing import Array
-from ..kernels import GAUSSIAN
 from .foreign import check_normalized
-from .members import fit_member
+from .members import Member, fit_member, settle_for
+from .tasks import DensityTask, completed_for, issue_warnings, with_target
 
 
-class DensityClassifier(ClassifierMixin, BaseEstimator):
+class DensityClassifier(ClassifierMixin, DensityTask):
     """Generative classifier: a density for each class, combined by Bayes' rule.
+
+    By default the label is one more column of a `MixtureDensity`, whose members are
+    weighted by how well they predict held-out labels. Columns may be of any kind, cells
+    may be missing, and nothing needs scaling.
 
     Parameters
     ----------
     estimator : density estimator, default=None
-        Cloned for each class; its ``score_samples`` must be a log density. None is
-        `ParzenDensity` with each class's own bandwidth. But if a column is constant,
-        binary or has an atom within some class, that class's density has no natural
-        height, and all classes share the bandwidth of the pooled rows.
+        None is ``MixtureDensity()``. Any other kind of estimator is cloned for each class,
+        and its ``score_samples`` must be a log density.
     priors : array-like of shape (n_classes,), default=None
         Class probabilities, in the order of `classes_`. None uses the weighted shares.
 
@@ -40,9 +41,9 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     class_prior_ : ndarray of shape (n_classes,)
-        The probability of each class.
-    estimators_ : list of n_classes estimators
-        The fitted densities.
+        The probability of each class. It is 0 for a class whose rows have no weight.
+    estimators_ : list of n_classes densities
+        The density of each class, or None if its rows have no weight.
     n_features_in_ : int
         Number of features seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -50,12 +51,12 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
 
     Examples
     --------
-    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.datasets import load_iris
     >>> from skdensity import DensityClassifier
-    >>> X, y = load_wine(return_X_y=True)
-    >>> from sklearn.model_selection import cross_val_score
-    >>> cross_val_score(DensityClassifier(), X, y).mean().round(2)
-    np.float64(0.98)
+    >>> X, y = load_iris(return_X_y=True)
+    >>> classifier = DensityClassifier().fit(X, y)
+    >>> classifier.predict([[5.0, 3.4, 1.5, 0.2], [float("nan"), 3.0, 5.9, 2.2]])
+    array([0, 2])
     """
 
     def __init__(self, estimator: Any = None, *, priors: ArrayLike | None = None):
@@ -66,11 +67,11 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
     def fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """Fit one density to the rows of each class.
+        """Fit the density of each class.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : array-like or data frame of shape (n_samples, n_features)
             The training rows.
         y : array-like of shape (n_samples,)
             Their labels.
@@ -82,32 +83,31 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
         self
             The fitted classifier.
         """
-        schema, table = read_table(self, X, sample_weight)
-        pooled, table = (
-            table.sample,
-            settle(table, schema, schema.continuous_numbers(table.requested)),
-        )
-        labels = check_X_y(pooled.as_given()[0], y, estimator=self)[1]
+        check_normalized("estimator", template := self._template())
+        schema, table = self._read(X, sample_weight)
+        counts = table.sample.as_given()[1]
+        labels = check_X_y(counts[:, None], y, estimator=self)[1]
         check_classification_targets(labels)
-        if pooled.dropped is not None:
-            labels = labels[~pooled.dropped[0]]
         self.classes_, codes = np.unique(labels, return_inverse=True)
-        shares = np.bincount(codes, pooled.counts) / pooled.total
+        shares = np.bincount(codes, counts) / counts.sum()
         self.class_prior_ = self._check_priors(shares)
-        classes = [
-            table.with_sample(pooled.take(codes == k)) for k in range(len(shares))
-        ]
-        self._fallbacks = [*map(Fallback.of, classes)]
+        self._present, codes = np.unique(codes[counts > 0], return_inverse=True)
 
-        if (template := self.estimator) is None:
-            template = _default_estimator(pooled, [part.sample for part in classes])
-        check_normalized("estimator", template)
-        members = [fit_member(template, schema, part) for part in classes]
-        self.estimators_ = [member.estimator for member in members]
+        table = settle_for(template, schema, table)
+        together = isinstance(template, MixtureDensity)
+        members = (_fit_together if together else _fit_apart)(
+            template, schema, table, codes
+        )
+        fitted = dict(zip(self._present, members, strict=True))
+        self.estimators_ = [
+            fitted[k].estimator if k in fitted else None for k in range(len(shares))
+        ]
         self._laws = [member.law for member in members]
-        for member in members if self.estimator is not None else []:
-            for warning in member.warnings:
-                warn(warning)
+        self._fallbacks = [
+            Fallback.of(table if together else _rows_of(table, codes == k))
+            for k in range(len(members))
+        ]
+        issue_warnings(members)
         return self
 
     def _check_priors(self, shares: Array) -> Array:
@@ -121,7 +121,9 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
                 f"priors must be {len(shares)} non-negative numbers that sum to 1, one for "
                 f"each of the classes {self.classes_.tolist()}; got {self.priors!r}."
             )
-        return priors
+        if not (priors := priors * (shares > 0)).any():
+            raise ValueError("priors are 0 for every class whose rows have a weight.")
+        return priors if shares.all() else priors / priors.sum()
 
     def predict_joint_log_proba(self, X: ArrayLike) -> Array:
         """Compute the log of each class's prior times its density.
@@ -130,7 +132,7 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : array-like or data frame of shape (n_samples, n_features)
             The rows.
 
         Returns
@@ -138,25 +140,23 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
         ndarray of shape (n_samples, n_classes)
             The joint log densities.
         """
-        check_is_fitted(self)
-        X = read_queries(self, X)
-        check_values(X, self._schema, missing="Drop or impute such rows.")
+        X = self._queries(X)
         with np.errstate(divide="ignore"):
-            log_prior = np.log(self.class_prior_)
+            log_prior = np.log(self.class_prior_[self._present, None])
+        terms = log_prior + [law.log_pdf_observed(X) for law in self._laws]
+        if (empty := np.isneginf(terms).all(axis=0)).any():
+            terms[:, empty] = log_prior + [f.log_pdf(X[empty]) for f in self._fallbacks]
         # Column-major, since reductions over a few classes are much faster that way.
-        joint = np.array([law.log_pdf(X) for law in self._laws]).T
-        joint += log_prior
-        if (empty := np.isneginf(joint).all(axis=1)).any():
-            backstops = [fallback.log_pdf(X[empty]) for fallback in self._fallbacks]
-            joint[empty] = np.transpose(backstops) + log_prior
-        return joint
+        joint = np.full((len(self.classes_), len(X)), -np.inf)
+        joint[self._present] = terms
+        return joint.T
 
     def predict_log_proba(self, X: ArrayLike) -> Array:
         """Compute the log probability of each class.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : array-like or data frame of shape (n_samples, n_features)
             The rows.
 
         Returns
@@ -171,7 +171,7 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : array-like or data frame of shape (n_samples, n_features)
             The rows.
 
         Returns
@@ -186,7 +186,7 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : array-like or data frame of shape (n_samples, n_features)
             The rows.
 
         Returns
@@ -198,15 +198,38 @@ class DensityClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[best]
 
 
-def _default_estimator(pooled: Sample, classes: list[Sample]) -> ParzenDensity:
-    if not any(
-        t.n_values < 3 or len(t.atoms) for sample in classes for t in sample.ties
-    ):
-        return ParzenDensity()
-    support = Support.everywhere(pooled.n_features)
-    found = Plugin(GAUSSIAN, structure="diagonal").select(pooled, support)
-    # A narrow kernel would let a column that is nearly always at its atom veto a class.
-    floor = [
-        len(ties.atoms) and np.ptp(ties.rest.bulk.values) / 4 for ties in pooled.ties
+def _rows_of(table: Table, rows: Array) -> Table:
+    """Some rows. A column that is empty in them gets cells spread like the other rows'."""
+    part = table.sample.take(rows)
+    for j in np.flatnonzero(np.isnan(part.X).all(axis=0)).tolist():
+        values = table.column(j).values
+        part.X[:, j] = np.random.default_rng(0).choice(values, len(part))
+    return table.with_sample(part)
+
+
+def _fit_apart(
+    template: Any, schema: Schema, table: Table, codes: Array
+) -> list[Member]:
+    """A clone for each class."""
+    parts = (_rows_of(table, codes == k) for k in range(codes.max() + 1))
+    return [
+        fit_member(template, schema, completed_for(template, schema, part))
+        for part in parts
     ]
-    return ParzenDensity(bandwidth=np.maximum(found.bandwidth.scale, floor))
+
+
+def _fit_together(
+    template: MixtureDensity, schema: Schema, table: Table, codes: Array
+) -> list[Member]:
+    """One density of the columns and the label, given each label in turn."""
+    d, own = len(schema), template.get_params()
+    # The table has its kinds and bounds already, and they do not apply to the label.
+    plain = type(template)(**own | {"feature_kinds": "auto", "bounds": None})
+    labelled = with_target(schema, table, Schema.numeric(1), codes * 1.0, "categorical")
+    joint, members = fit_member(plain, *labelled, target=d), []
+    for code in range(codes.max() + 1):
+        law = joint.law.conditional(np.array([d]), np.array([float(code)]))
+        density = FrozenDensity(law, schema)
+        density.feature_kinds_ = joint.estimator.feature_kinds_[:d]
+        members.append(Member(density, law, joint.warnings))
+    return members

@@ -4,55 +4,45 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, OutlierMixin, clone
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import OutlierMixin
 
-from .._bandwidth.multivariate import MAX_BINNED
-from .._core.reading import check_values, read_queries, read_table
-from .._core.schema import Schema
-from .._core.validation import (
-    atomic,
-    check_count,
-    check_number,
-    warn,
-)
+from .._core.validation import atomic, check_count, check_number
 from .._data.column import Column
-from .._data.fallback import Fallback
-from .._data.folds import deal_folds, merge_rows, shuffle_rows
-from .._data.sample import Sample
-from .._data.table import Table
-from .._numerics.rows import group_rows, look_up
-from .._parzen.estimator import ParzenDensity
 from .._typing import Array
 from .foreign import check_density_estimator
-from .members import fit_member
+from .held_out import HeldOutScores
+from .tasks import DensityTask, issue_warnings
+
+# The threshold leaves about this many held-out rows below it, where there are as many:
+# the share that is flagged then has a relative standard error of a tenth, at most.
+_ROWS_BELOW = 100
 
 
-class DensityOutlierDetector(OutlierMixin, BaseEstimator):
-    """Flag the rows at which a density is lowest.
+class DensityOutlierDetector(OutlierMixin, DensityTask):
+    """Flag the rows at which a density is lowest, and tell which cells are to blame.
 
     A density flatters its own training rows, by far with many features. The threshold
-    therefore comes from held-out scores, and a training row is always given its
-    held-out score. So about `contamination` of the training rows is flagged, and as
-    much of fresh rows from the same law.
+    therefore comes from held-out scores, and a training row is given its held-out
+    score. So about `contamination` of the training rows is flagged, and as much of fresh
+    rows from the same law. Columns may be of any kind, and cells may be missing.
 
     Parameters
     ----------
     estimator : density estimator, default=None
-        Anything with ``fit`` and ``score_samples``. None is ``ParzenDensity()``.
+        Anything with ``fit`` and ``score_samples``. None is ``MixtureDensity()``.
     contamination : float, default=0.1
         Share of ordinary rows to flag, in (0, 0.5].
     n_folds : int, default=10
-        Number of folds, used where leaving one row out is not enough: the estimator has
-        no ``loo_score_samples``, rows are duplicated, or a large bandwidth matrix was
-        fitted to them.
+        Number of folds. On a long table only the first few are fitted, if they show that
+        the density flatters its rows little. The other rows then get their own scores,
+        less that flattery.
 
     Attributes
     ----------
     estimator_ : estimator
         The density, fitted to all the rows.
     offset_ : float
-        The log density below which a row is an outlier.
+        The score below which a row is an outlier.
     n_features_in_ : int
         Number of features seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -62,9 +52,12 @@ class DensityOutlierDetector(OutlierMixin, BaseEstimator):
     --------
     >>> import numpy as np
     >>> from skdensity import DensityOutlierDetector
-    >>> X = np.random.default_rng(0).normal(size=(500, 2))
-    >>> DensityOutlierDetector(contamination=0.05).fit(X).predict([[0, 0], [4, 4]])
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> detector = DensityOutlierDetector(contamination=0.05).fit(X)
+    >>> detector.predict([[0, 0], [0, 5]])
     array([ 1, -1])
+    >>> detector.explain([[0, 5]]).argmax(axis=1)
+    array([1])
     """
 
     def __init__(
@@ -82,7 +75,7 @@ class DensityOutlierDetector(OutlierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : array-like or data frame of shape (n_samples, n_features)
             The training rows.
         y : None
             Ignored.
@@ -96,57 +89,27 @@ class DensityOutlierDetector(OutlierMixin, BaseEstimator):
         """
         contamination = check_number("contamination", self.contamination, 1e-12, 0.5)
         n_folds = check_count("n_folds", self.n_folds, 2, 1000)
-        template = ParzenDensity() if self.estimator is None else self.estimator
-        check_density_estimator("estimator", template)
-        schema, table = read_table(self, X, sample_weight)
-        sample, self._fallback = table.sample, Fallback.of(table)
-        if np.all(sample.X[0] == sample.X):
-            raise ValueError("Held-out scores need two distinct rows; got 1 sample.")
-        member = fit_member(template, schema, table)
-        self._sample, self.estimator_, self._law = sample, member.estimator, member.law
-        for warning in member.warnings:
-            warn(warning)
-
-        if self._one_row_is_enough():
-            scores = self.estimator_.loo_score_samples()
-        else:
-            sample, template = merge_rows(sample), _with_same_structure(self.estimator_)
-            scores = _cross_validate(
-                template, schema, table.with_sample(sample), n_folds
-            )
-        scores = self._fallback.fill(sample.X, scores)
-        self.offset_ = float(Column.sort(scores, sample.counts).quantile(contamination))
-        if np.count_nonzero(np.abs(scores - self.offset_) < 1e-12) > 2:
-            # A histogram's fresh rows at this level are over n rows, not n - 1: spare them too.
-            self.offset_ -= 1 / (sample.total - 1) + 1e-9
-        self._keys, first, _ = group_rows(sample.X, None)
-        self._held_out = scores[first]
+        check_density_estimator("estimator", template := self._template())
+        schema, table = self._read(X, sample_weight)
+        self._scores, member, (rows, weights) = HeldOutScores.fit(
+            template, schema, table, n_folds, _ROWS_BELOW / contamination
+        )
+        self.estimator_ = member.estimator
+        scores = self._scores(rows)
+        self.offset_ = float(Column.sort(scores, weights).quantile(contamination))
+        issue_warnings([member])
         return self
-
-    def _one_row_is_enough(self) -> bool:
-        sample, fitted = self._sample, self.estimator_
-        matrix = getattr(fitted, "bandwidth_matrix_", np.eye(1))
-        overfitted = (
-            getattr(fitted, "selector_", None) is not None
-            and len(matrix) > MAX_BINNED
-            and np.triu(matrix, 1).any()
-            and sample.n_effective < 10 * matrix.size
-        )
-        return (
-            hasattr(fitted, "loo_score_samples")
-            and sample.n_effective > 0.9 * sample.total
-            and not overfitted
-        )
 
     def score_samples(self, X: ArrayLike) -> Array:
         """Compute the log density at each row; the lower, the more unusual.
 
-        A training row gets its held-out score. A density of 0 is replaced as in the
-        densities' ``score``, so that such rows are still ranked by distance.
+        A training row gets its held-out score. A missing cell counts as a typical one.
+        A density of 0 is replaced as in the densities' ``score``, so that such rows are
+        still ranked by distance.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : array-like or data frame of shape (n_samples, n_features)
             The rows.
 
         Returns
@@ -154,20 +117,15 @@ class DensityOutlierDetector(OutlierMixin, BaseEstimator):
         ndarray of shape (n_samples,)
             The scores.
         """
-        check_is_fitted(self)
-        X = read_queries(self, X)
-        check_values(X, self._schema, missing="Drop or impute such rows.")
-        scores = look_up(self._keys, self._held_out, X, np.nan)
-        if (fresh := np.isnan(scores)).any():
-            scores[fresh] = self._fallback.fill(X[fresh], self._law.log_pdf(X[fresh]))
-        return scores
+        X = self._queries(X)
+        return self._scores(X)
 
     def decision_function(self, X: ArrayLike) -> Array:
         """Compute `score_samples` less `offset_`, which is negative for outliers.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : array-like or data frame of shape (n_samples, n_features)
             The rows.
 
         Returns
@@ -182,7 +140,7 @@ class DensityOutlierDetector(OutlierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : array-like or data frame of shape (n_samples, n_features)
             The rows.
 
         Returns
@@ -192,25 +150,23 @@ class DensityOutlierDetector(OutlierMixin, BaseEstimator):
         """
         return np.where(self.decision_function(X) < 0, -1, 1)
 
+    def explain(self, X: ArrayLike) -> Array:
+        """Compute how much each cell adds to its row's strangeness.
 
-def _with_same_structure(fitted: Any) -> Any:
-    """A clone that keeps a selected matrix full or diagonal, on however many rows."""
-    template = clone(fitted)
-    if isinstance(fitted, ParzenDensity) and fitted.selector_ is not None:
-        structure = "full" if np.triu(fitted.bandwidth_matrix_, 1).any() else "diagonal"
-        template.set_params(
-            bandwidth=clone(fitted.selector_).set_params(structure=structure)
-        )
-    return template
+        It is the cell's surprise given the rest of its row, ``-log p(cell | rest)``, less
+        the usual surprise of its column: how far the row's score would rise if the cell
+        were an ordinary one. It does not depend on the units. Where two cells contradict
+        each other and nothing else decides, both stand out.
 
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            The rows.
 
-def _cross_validate(template: Any, schema: Schema, table: Table, n_folds: int) -> Array:
-    """The score of each distinct row under a density fitted without it."""
-    sample = table.sample
-    scores = np.empty(len(sample))
-    for train, test in deal_folds(sample, n_folds, np.random.default_rng(0)):
-        if train.any() and test.any():
-            part = shuffle_rows(Sample(sample.X, train, sample.whole).take(train > 0))
-            law = fit_member(template, schema, table.with_sample(part)).law
-            scores[test > 0] = law.log_pdf(sample.X[test > 0])
-    return scores
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            In nats: near 0 for an ordinary cell, and 0 for a missing one.
+        """
+        X = self._queries(X)
+        return self._scores.surprises(X)

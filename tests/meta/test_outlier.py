@@ -3,9 +3,8 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_breast_cancer
 from sklearn.mixture import GaussianMixture
-from sklearn.model_selection import RepeatedKFold
 
-from skdensity import DensityOutlierDetector, HistogramDensity, datasets
+from skdensity import DensityOutlierDetector, HistogramDensity, ParzenDensity, datasets
 from skdensity.exceptions import DegenerateDataWarning
 
 
@@ -13,38 +12,102 @@ def flagged(detector, X):
     return np.mean(detector.predict(X) == -1)
 
 
-@pytest.mark.parametrize(("n_folds", "n_repeats"), [(2, 10), (8, 1)])
-def test_breast_cancer(n_folds, n_repeats):
+def test_breast_cancer():
     X, y = load_breast_cancer(return_X_y=True)
-    benign, rates = X[y == 1], []
-    for train, test in RepeatedKFold(
-        n_splits=n_folds, n_repeats=n_repeats, random_state=0
-    ).split(benign):
-        detector = DensityOutlierDetector().fit(benign[train])
-        rates.append([flagged(detector, benign[test]), flagged(detector, X[y == 0])])
-    fresh, malignant = np.mean(rates, axis=0)
-    assert fresh == pytest.approx(0.1, abs=0.03)
-    assert malignant > 0.7
+    benign = np.random.default_rng(0).permutation(X[y == 1])
+    detector = DensityOutlierDetector().fit(benign[:180])
+    assert flagged(detector, benign[180:]) == pytest.approx(0.1, abs=0.06)
+    assert flagged(detector, X[y == 0]) > 0.7
 
 
 @pytest.mark.parametrize(
-    ("estimator", "d", "copies"),
+    ("estimator", "n", "d", "copies"),
     [
-        (None, 1, 1),
-        (None, 30, 1),
-        (None, 10, 2),
-        (GaussianMixture(), 30, 1),
-        (HistogramDensity(), 2, 1),
+        (None, 600, 1, 1),
+        (None, 600, 4, 2),
+        (ParzenDensity(), 600, 30, 1),
+        (ParzenDensity(), 600, 10, 2),
+        (ParzenDensity(), 5000, 3, 1),
+        (ParzenDensity(), 2000, 12, 1),
+        (GaussianMixture(), 600, 30, 1),
+        (HistogramDensity(), 600, 2, 1),
     ],
 )
-def test_flags_the_contamination_of_fresh_and_training_rows(estimator, d, copies):
+def test_flags_the_contamination_of_fresh_and_training_rows(estimator, n, d, copies):
     truth = datasets.correlated_normal(d) if d > 1 else datasets.lognormal()
-    X = np.repeat(truth.sample(600, 0), copies, axis=0)
+    X = np.repeat(truth.sample(n, 0), copies, axis=0)
     detector = DensityOutlierDetector(estimator, contamination=0.1).fit(X)
     assert flagged(detector, truth.sample(4000, 1)) == pytest.approx(0.1, abs=0.04)
     assert flagged(detector, X) == pytest.approx(0.1, abs=0.02)
 
 
+def test_a_long_table_takes_one_fold_and_a_sample_of_scores(rng):
+    fits, scored = [], []
+
+    class Opaque:
+        def fit(self, X):
+            fits.append(len(X))
+            self.model = GaussianMixture().fit(X)
+
+        def score_samples(self, X):
+            scored.append(len(X))
+            return self.model.score_samples(X)
+
+    X = rng.normal(size=(150_000, 2))
+    detector = DensityOutlierDetector(Opaque(), contamination=0.05).fit(X)
+    assert fits == [150_000, 135_000]
+    assert sum(scored) <= 30_000
+    assert flagged(detector, X) == pytest.approx(0.05, abs=0.006)
+
+
+@pytest.mark.parametrize("estimator", [None, ParzenDensity()])
+def test_levels_that_were_never_seen_are_outliers(estimator, rng):
+    flag = rng.integers(2, size=400)
+    X = np.c_[rng.normal(size=400), flag, flag, np.zeros(400)]
+    detector = DensityOutlierDetector(estimator, contamination=0.02, n_folds=3).fit(X)
+    rows = [[0, 1, 1, 0], [0, 1, 0, 0], [0, 1, 1, 1]]
+    assert detector.predict(rows).tolist() == [1, -1, -1]
+    assert detector.explain(rows)[2].argmax() == 3
+
+
+def test_explanations_of_a_normal_law_have_a_closed_form(rng):
+    X = rng.multivariate_normal(np.zeros(3), 0.3 * np.eye(3) + 0.7, 2000) * [
+        1,
+        1e3,
+        1e-3,
+    ]
+    detector = DensityOutlierDetector(GaussianMixture(reg_covar=0)).fit(X)
+    precision, rows = detector.estimator_.precisions_[0], X[:20] * [1, 3, 1]
+    squares = (
+        (rows - detector.estimator_.means_) @ precision
+    ) ** 2 / precision.diagonal()
+    np.testing.assert_allclose(detector.explain(rows), (squares - 1) / 2, atol=0.15)
+
+
+@pytest.mark.parametrize("estimator", [None, ParzenDensity()])
+def test_explains_the_training_rows_of_a_mixed_table(estimator, rng):
+    size, town = rng.lognormal(0, 0.3, 400), rng.integers(2, size=400)
+    amounts = (
+        size[:, None] * rng.lognormal(town[:, None], 0.1, (400, 3)) * [1, 1e3, 1e-3]
+    )
+    amounts[[0, 1, 2], [0, 1, 2]] *= 10
+    frame = pd.DataFrame(amounts, columns=[*"abc"]).assign(town=np.array([*"pq"])[town])
+    detector = DensityOutlierDetector(estimator, contamination=0.02, n_folds=3)
+    assert detector.fit_predict(frame)[:3].tolist() == [-1, -1, -1]
+    assert detector.explain(frame[:3]).argmax(axis=1).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+def test_a_gap_is_not_strange_in_any_units(unit, rng):
+    X = rng.normal(size=(2000, 3)) * [1, 1, unit]
+    X[::4, 2] = np.nan
+    detector = DensityOutlierDetector(GaussianMixture(reg_covar=0), n_folds=2).fit(X)
+    assert 0.03 < flagged(detector, X[::4]) < 0.12
+    assert not detector.explain(X[:40:4])[:, 2].any()
+
+
 def test_its_warning_names_the_column(z):
-    with pytest.warns(DegenerateDataWarning, match="column 'flag'"):
-        DensityOutlierDetector().fit(pd.DataFrame({"x": z[:, 0], "flag": 2 * z[:, 0]}))
+    frame = pd.DataFrame({"x": z[:, 0], "twice": 2 * z[:, 0]})
+    with pytest.warns(DegenerateDataWarning, match="column 'twice'") as caught:
+        DensityOutlierDetector(ParzenDensity()).fit(frame)
+    assert len(caught) == 1

@@ -1,0 +1,110 @@
+"""A regressor of the user's, fitted on folds."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn import config_context
+from sklearn.base import is_classifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing, get_tags
+
+from ..._core.containers import as_container
+from ..._core.schema import Schema
+from ..._core.weighting import MAX_REPEATED_ROWS
+from ..._data.table import Table
+from ..._typing import Array
+from ..foreign import seeded_clone, weight_argument
+from .design import Design
+
+
+def check_regressor(regressor: Any) -> None:
+    """Check that something can be fitted and then predict numbers."""
+    methods = all(hasattr(regressor, name) for name in ("fit", "predict"))
+    if isinstance(regressor, type) or not methods or is_classifier(regressor):
+        raise ValueError(
+            "regressor must be 'auto', None or a scikit-learn regressor, such as Ridge(); "
+            f"got {regressor!r}."
+        )
+
+
+def _reads_table(regressor: Any, schema: Schema, table: Table) -> bool:
+    """Whether a regressor gets the table as it was given, rather than plain numbers."""
+    parts = [regressor, *regressor.get_params().values()]
+    if any(isinstance(part, Pipeline | FrozenEstimator) for part in parts):
+        return True
+    gaps_do = table.is_complete or get_tags(regressor).input_tags.allow_nan
+    return schema.is_numeric and gaps_do
+
+
+@dataclass(eq=False)
+class GivenRegressor:
+    """The mean of a regressor's fits. With a ``design``, they see its numbers."""
+
+    models: list[Any]
+    design: Design | None
+
+    @classmethod
+    def fit(
+        cls,
+        regressor: Any,
+        X: Any,
+        y: Array,
+        read: tuple[Schema, Table, Design],
+        folds: Array,
+        seed: int,
+        n_jobs: int | None,
+    ) -> tuple[Self, Array]:
+        """Also predict out of fold. ``y`` and ``folds`` are for the rows that have a weight."""
+        schema, table, design = read
+        sample = table.sample
+        self = cls([], None if _reads_table(regressor, schema, table) else design)
+        encoded, counts = sample.as_given()
+        X, kept = self._inputs(X, encoded), np.flatnonzero(counts)
+        if isinstance(regressor, FrozenEstimator):
+            self.models = [regressor]
+            return self, _predict(regressor, X)[kept]
+        keyword = weight_argument(regressor, every_step=False)
+        repeatable = sample.whole and sample.total <= MAX_REPEATED_ROWS
+        if sample.counts is not None and not (keyword or repeatable):
+            raise ValueError(
+                f"{type(regressor).__name__}.fit takes no sample_weight, so weights must be "
+                f"whole numbers that sum to at most {MAX_REPEATED_ROWS:,}."
+            )
+
+        def fit_rows(rows: Array) -> Any:
+            weights = {}
+            if sample.counts is not None and keyword:
+                weights[keyword] = sample.counts[rows]
+            elif sample.counts is not None:
+                rows = rows.repeat(sample.counts[rows].astype(np.intp))
+            # Under routing, a Pipeline would refuse a keyword that names a step.
+            with config_context(enable_metadata_routing=False):
+                model = seeded_clone(regressor, seed)
+                return model.fit(_safe_indexing(X, kept[rows]), y[rows], **weights)
+
+        held = folds == np.arange(folds.max() + 1)[:, None]
+        self.models = Parallel(n_jobs)(
+            delayed(fit_rows)(np.flatnonzero(~h)) for h in held
+        )
+        held_out = np.zeros(len(y))
+        for model, rows in zip(self.models, held, strict=True):
+            held_out[rows] = _predict(model, _safe_indexing(X, kept[rows]))
+        return self, held_out
+
+    def _inputs(self, X: Any, encoded: Array) -> Any:
+        return as_container(X) if self.design is None else self.design.plain(encoded)
+
+    def __call__(self, X: Any, encoded: Array) -> Array:
+        """Predict rows, which come both as given and encoded."""
+        X = self._inputs(X, encoded)
+        return np.mean([_predict(model, X) for model in self.models], axis=0)
+
+
+def _predict(model: Any, X: Any) -> Array:
+    prediction = np.asarray(model.predict(X), dtype=float).ravel()
+    if not np.isfinite(prediction).all():
+        raise ValueError(f"The regressor {model!r} predicted NaN or infinity.")
+    return prediction

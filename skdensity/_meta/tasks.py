@@ -1,0 +1,112 @@
+"""What the classifier, the regressor, the imputer and the outlier detector share."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._core.reading import read_queries, read_table, settle, tabulate
+from .._core.schema import Schema
+from .._core.validation import warn
+from .._data.support import Support
+from .._data.table import Table
+from .._distributions.base import Distribution
+from .._distributions.conditionals import Conditionals
+from .._mixture.estimator import MixtureDensity
+from .._typing import Array
+from .members import Member, fit_member, fits_missing
+
+
+class DensityTask(BaseEstimator):
+    """An estimator that reads any table, and puts a density of it to some use."""
+
+    estimator: Any
+    _schema: Schema
+
+    def _template(self) -> Any:
+        return MixtureDensity() if self.estimator is None else self.estimator
+
+    def _read(self, X: Any, sample_weight: Any) -> tuple[Schema, Table]:
+        kinds = getattr(self.estimator, "feature_kinds", "auto")
+        return read_table(self, X, sample_weight, kinds, allow_missing=True)
+
+    def _queries(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return read_queries(self, X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def issue_warnings(members: Iterable[Member]) -> None:
+    """Issue what the members held back, each message once."""
+    for warning in {str(w): w for member in members for w in member.warnings}.values():
+        warn(warning)
+
+
+def with_target(
+    schema: Schema, table: Table, target: Schema, y: Array, kind: str = "auto"
+) -> tuple[Schema, Table]:
+    """The table with one more column, last, under a name that no other has."""
+    names = None
+    if schema.names is not None:
+        (name,) = target.names or ["y"]
+        while name in schema.names:
+            name = f"{name}_"
+        names = [*schema.names, name]
+    schema = replace(schema, codecs=schema.codecs + target.codecs, names=names)
+    sample = table.sample.with_values(np.c_[table.sample.X, y])
+    alone = tabulate(target, sample.with_values(y[:, None]), kind)[1]
+    if table.settled:
+        alone = settle(alone, target, kind)
+    return schema, replace(
+        table,
+        sample=sample,
+        kinds=[*table.kinds, *alone.kinds],
+        support=table.support.beside(Support.everywhere(1)),
+        labels=schema.labels,
+        requested=[*table.requested, *alone.requested],
+    )
+
+
+def fill_cells(
+    law: Distribution,
+    X: Array,
+    choose: Callable[[Conditionals, int], Array],
+    *,
+    in_turn: bool,
+) -> Array:
+    """Give each missing cell the value chosen from its law given the rest of its row.
+
+    With ``in_turn``, the rest includes the cells that were filled before it.
+    """
+    filled = X.copy()
+    for j in np.flatnonzero(np.isnan(X).any(axis=0)).tolist():
+        rows = np.isnan(X[:, j])
+        filled[rows, j] = choose(
+            law.conditionals((filled if in_turn else X)[rows], j), j
+        )
+    return filled
+
+
+def draw_cells(law: Distribution, X: Array, rng: np.random.Generator) -> Array:
+    """Draw the missing cells of each row together, given its other cells."""
+    return fill_cells(law, X, lambda laws, _: laws.sample(1, rng)[:, 0], in_turn=True)
+
+
+def completed_for(template: Any, schema: Schema, table: Table) -> Table:
+    """The table, with its missing cells drawn if the estimator needs complete rows.
+
+    Dropping those rows would bias the fit, and might leave none.
+    """
+    if table.is_complete or fits_missing(template):
+        return table
+    law = fit_member(MixtureDensity(), schema, table).law
+    X = draw_cells(law, table.sample.X, np.random.default_rng(0))
+    return table.with_sample(table.sample.with_values(X))
