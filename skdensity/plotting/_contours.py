@@ -153,17 +153,18 @@ class ContourDisplay:
         masses = _check_masses(masses, _GROUP_MASSES if view.groups else _MASSES)
         resolution = check_count("grid_resolution", resolution, 2, _MAX_RESOLUTION)
         x, y = (feature.grid(resolution) for feature in features)
-        density = pdf(view.law, x, y)
+        law = view.pair_law(features)
+        density = pdf(law, x, y)
         return cls(
             x,
             y,
             density,
             masses,
-            region_levels(view, features, (x, y), density, masses),
+            region_levels(law, view.draws, features, (x, y), density, masses),
             view.shown_rows(share),
             [feature.name for feature in features],
-            violins(view, features, resolution, masses),
-            point_masses(view, features),
+            violins(law, view.draws, features, resolution, masses),
+            point_masses(law, features),
             [feature.scale for feature in features],
             {
                 text: cls._from_view(

@@ -199,7 +199,7 @@ class LayersDisplay:
         n_draws = _count(estimator, view, n_draws, 20) if d == 1 else 1
         layers = estimator.layer_draws(rows, n_draws)
         # The output is defined up to a constant, which would scatter the draws.
-        density = np.exp(view.law.log_pdf(points))
+        density = np.exp(view.exact.log_pdf(points))
         weights = np.broadcast_to(density[:, None], layers[-1].shape)
         layers[-1] = layers[-1] - np.average(layers[-1], 1, weights, keepdims=True)
         scales = [feature.scale for feature in features]

@@ -12,6 +12,7 @@ from .._meta.foreign import final_step
 from .._typing import Array
 from ._axes import entry, label, legend, one_axes, percent, plain, probability_axes
 from ._feature import Feature, pdf
+from ._laws import is_rough
 from ._scale import Scale
 from ._view import View
 
@@ -144,7 +145,11 @@ class DensityDisplay:
     def _from_view(cls, view: View, feature: Feature, share: float = 1.0) -> Self:
         rows = view.shown_rows(share)
         return cls(
-            *feature.curve(view.law, view.draws[:, 0]),
+            *(
+                feature.averaged_curve(view.law)
+                if is_rough(view.law)
+                else feature.curve(view.law, view.draws[:, 0])
+            ),
             rug=None if rows is None else rows[feature.on_curve(rows[:, 0]), 0],
             feature_name=feature.name,
             values=feature.values,

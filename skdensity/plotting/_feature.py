@@ -19,12 +19,13 @@ MAX_BARS = 60
 FEW_LEVELS = 12
 #: A value of a fine lattice is a stem if it has this mass, and this many times that of
 #: either neighbour.
-_SPIKE_MASS, _SPIKE_RATIO = 0.01, 4
+_SPIKE_MASS, _SPIKE_RATIO = 0.03, 4
 #: The range reaches out to an atom of this mass, within this many times its own length.
 _ATOM_MASS, _ATOM_REACH = 0.005, 3
 _MAX_ATOMS = 256
 #: Points of a curve. Steps above this share of its height are quartered, so many times.
 _CURVE_POINTS, _VISIBLE_STEP, _REFINEMENTS = 600, 0.02, 3
+_CURVE_CELLS = 120
 # The years 1 and 9999, between which matplotlib has dates, in days since 1970.
 _CALENDAR = -719_000.0, 2_932_000.0
 
@@ -88,6 +89,19 @@ class Feature:
             x, order = np.unique(np.r_[x, more], return_index=True)
             y = np.r_[y, pdf(law, more)][order]
         return x, y
+
+    def averaged_curve(self, law: Distribution) -> tuple[Array, Array]:
+        """The mean density in each of some cells, so that no heap is missed or towers."""
+        if self.span is None or 0 < len(self.lattice) <= 2 * _CURVE_CELLS:
+            return self.lattice, pdf(law, self.lattice)
+        edges = np.linspace(*self.span, _CURVE_CELLS + 1)
+        if len(self.lattice):  # each cell has whole steps
+            step = _spacing(self.lattice)
+            edges = np.unique(self.lattice[nearest(self.lattice, edges)]) - step / 2
+            edges[-1] += step
+        atoms = (self.values <= edges[:, None]) @ (pdf(law, self.values) * self.widths)
+        masses = np.diff(law.cdf(edges[:, None]) - atoms).clip(0)
+        return edges[:-1] / 2 + edges[1:] / 2, masses / np.diff(edges)
 
     def _off_atoms(self, x: Array) -> Array:
         return (np.abs(x[:, None] - self.values) > self.widths).all(axis=1)
@@ -255,7 +269,7 @@ def _range(
     law: Distribution, draws: Sequence[Array], atoms: Array, masses: Array
 ) -> tuple[float, float]:
     """A range that holds the mass of every group, less the outliers."""
-    ends = [_bulk(rest) for x in draws if len(rest := x[~np.isin(x, atoms)])]
+    ends = [bulk(rest) for x in draws if len(rest := x[~np.isin(x, atoms)])]
     low, high = np.clip([np.min(ends), np.max(ends)], *law.ends())
     if low == high:
         return low - 0.5, high + 0.5
@@ -264,7 +278,8 @@ def _range(
     return near.min(initial=low), near.max(initial=high)
 
 
-def _bulk(x: Array) -> Array:
+def bulk(x: Array) -> Array:
+    """The ends of a sample without its outliers, with a margin."""
     low, high = np.quantile(x, [0.05, 0.95])
     span = high - low or np.ptp(x)
     near = x[(x >= low - 0.8 * span) & (x <= high + 0.8 * span)]

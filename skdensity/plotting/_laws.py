@@ -1,6 +1,6 @@
 """Laws that are cheap to draw, for the estimators that have no closed marginals."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,6 +15,7 @@ from .._distributions.base import Distribution, draw_indices
 from .._distributions.numerical import Integrated
 from .._meta.foreign import Foreign
 from .._meta.members import fit_member
+from .._mixture.distribution import TableMixture
 from .._parzen.estimator import ParzenDensity
 from .._typing import Array
 
@@ -24,7 +25,7 @@ _N_SMOOTHED = 2**16
 
 def drawable(law: Distribution, kinds: Sequence[str]) -> Distribution:
     """The law or, if each of its values is a numerical integral, a smooth of its draws."""
-    if not _integrates(law):
+    if not integrates(law):
         return law
     bounds = np.c_[law.support.low, law.support.high].tolist()
     return _smooth(
@@ -32,12 +33,32 @@ def drawable(law: Distribution, kinds: Sequence[str]) -> Distribution:
     )
 
 
-def _integrates(part: Any) -> bool:
-    if isinstance(part, Integrated) and part.n_features < part.base.n_features:
-        return True
-    if isinstance(part, Distribution):
-        part = [v for name, v in vars(part).items() if not name.startswith("_")]
-    return isinstance(part, list | tuple) and any(map(_integrates, part))
+def integrates(law: Distribution) -> bool:
+    """Whether each value of the density is a numerical integral."""
+    return any(
+        isinstance(part, Integrated) and part.n_features < part.base.n_features
+        for part in _parts(law)
+    )
+
+
+def is_rough(law: Distribution) -> bool:
+    """Whether it is a mixture with lattices or levels.
+
+    Such a law may have peaks at heaped values that are narrower than a pixel, and each
+    value of its density is a sum over cells and hidden levels.
+    """
+    tables = [p.ensemble.columns for p in _parts(law) if isinstance(p, TableMixture)]
+    return any(columns.n_states or columns.steps.any() for columns in tables)
+
+
+def _parts(thing: Any) -> Iterator[Distribution]:
+    """A law, and those that it is made of."""
+    if isinstance(thing, Distribution):
+        yield thing
+        thing = [part for name, part in vars(thing).items() if name[0] != "_"]
+    if isinstance(thing, list | tuple):
+        for part in thing:
+            yield from _parts(part)
 
 
 def _smooth(

@@ -17,14 +17,15 @@ from .._core.schema import Schema
 from .._distributions.base import Distribution
 from .._meta.foreign import Foreign, as_distribution, final_step, is_ours, thaw
 from .._typing import Array
+from ._blurred import N_DRAWS, Blurred
 from ._feature import MAX_BARS, Feature, describe, level_texts, likeliest
-from ._laws import drawable, foreign_law
+from ._laws import drawable, foreign_law, integrates, is_rough
 
 _MAX_ROWS = 2000
 #: One group for each colour of matplotlib's cycle.
 _MAX_GROUPS = 10
 #: A region's mass then has a standard error of at most 0.004.
-_N_DRAWS = 20_000
+_FEW_DRAWS = 20_000
 
 
 def feature_labels(names: Any, n_features: int) -> list[str]:
@@ -115,7 +116,7 @@ class View:
 
     @cached_property
     def law(self) -> Distribution:
-        """The law that is drawn."""
+        """The law that is drawn, of one feature."""
         return drawable(self.exact, self.kinds)
 
     @cached_property
@@ -123,7 +124,20 @@ class View:
         """Seeded draws, which show where the mass is."""
         if self.parent is not None:
             return self.parent[0].draws[:, self.parent[1]]
-        return self.exact.sample(_N_DRAWS, np.random.default_rng(0))
+        return self.exact.sample(_FEW_DRAWS, np.random.default_rng(0))
+
+    @cached_property
+    def _many_draws(self) -> Array:
+        if self.parent is not None:
+            return self.parent[0]._many_draws[:, self.parent[1]]
+        return self.exact.sample(N_DRAWS, np.random.default_rng(1))
+
+    def pair_law(self, features: Sequence[Feature]) -> Distribution:
+        """The law of two features or, if a grid of it is dear or rough, a blur of its draws."""
+        curved = any(feature.span is not None for feature in features)
+        if integrates(self.exact) or (curved and is_rough(self.exact)):
+            return Blurred(self._many_draws, features)
+        return self.exact
 
     def require(self, n_features: int, mend: str) -> Self:
         """Check the number of features."""

@@ -442,3 +442,14 @@ def test_a_curve_follows_jumps_and_narrow_peaks():
     display = DensityDisplay.from_estimator(datasets.normal_uniform())
     at = np.abs(np.diff(display.density)).argmax()
     assert np.ptp(display.x[at : at + 2]) < 1e-4
+
+
+def test_a_heaped_lattice_keeps_its_mass(rng):
+    x = rng.normal(200_000, 30_000, (1500, 2)).round()
+    x[:700, 0] = x[:700, 0].round(-3)
+    model = MixtureDensity().fit(x)
+    display = PairDisplay.from_estimator(model, grid_resolution=50)
+    curve, pair = display.diagonal[0], display.pairs[1, 0]
+    assert np.trapezoid(curve.density, curve.x) == pytest.approx(1, abs=0.03)
+    assert curve.density.max() < 3 * stats.norm(0, 30_000).pdf(0)
+    assert_allclose(pair.levels, (1 - pair.masses) / (2 * np.pi * 9e8), rtol=0.2)
