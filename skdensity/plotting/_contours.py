@@ -86,6 +86,7 @@ class ContourDisplay:
     scales: Sequence[Scale] = (Scale(), Scale())
     groups: dict[str, Self] = field(default_factory=dict)
     by: str | None = None
+    _largest_disc: float = field(default=1.0, init=False)
 
     @classmethod
     def from_estimator(
@@ -200,6 +201,9 @@ class ContourDisplay:
                 self.scales, self._axes, self.feature_names, strict=True
             )
         )
+        parts = list(self.groups.values()) or [self]
+        for part in parts:  # all discs share one scale
+            part._largest_disc = max(p.points[:, 2].max(initial=0) for p in parts)
         if not self.groups:
             self._draw(color, _opacities(len(self.masses), False), (0, 1))
         for k, group in enumerate(self.groups.values()):
@@ -283,7 +287,7 @@ class ContourDisplay:
             width / np.ptp(self._ends(j)) * length_in_points(self._axes[j])
             for j, width in enumerate([widths[0], self._room(1)])
         ]
-        areas = (0.9 * min(room)) ** 2 * masses / masses.max()
+        areas = (0.9 * min(room)) ** 2 * masses / self._largest_disc
         self.discs_ = self.ax_.scatter(
             x, y, areas, color=color, alpha=0.5, lw=0, zorder=3
         )

@@ -138,7 +138,10 @@ class DensityDisplay:
                 display.band = last._interval(display.x[:, None], level)
             elif len(axis.values):
                 lower, upper = last._interval(axis.values[:, None], level)
-                display.error_bars = lower * axis.widths, upper * axis.widths
+                display.error_bars = (
+                    lower * axis.widths,
+                    (upper * axis.widths).clip(max=1),
+                )
         return display.plot(ax, name=name, **line_kw)
 
     @classmethod

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any, Self
 
 import numpy as np
@@ -192,7 +193,10 @@ def _scale_of(codec: Codec) -> Scale:
     if not codec.are_dates:
         return DurationScale()
     dtype = getattr(codec.blank.dtype, "pyarrow_dtype", codec.blank.dtype)
-    return DateScale(zone=getattr(dtype, "tz", getattr(dtype, "time_zone", None)))
+    zone = getattr(dtype, "tz", getattr(dtype, "time_zone", None))
+    if isinstance(zone, str) and zone[0] in "+-":  # matplotlib reads names only
+        zone = datetime.strptime(zone, "%z").tzinfo
+    return DateScale(zone=zone)
 
 
 def level_texts(codec: Codec, levels: Array) -> list[str]:

@@ -13,7 +13,6 @@ from ._axes import grid_of_axes
 from ._contours import ContourDisplay, add_key
 from ._density import DensityDisplay
 from ._feature import FEW_LEVELS
-from ._scale import DateScale
 from ._view import View
 
 _MAX_FEATURES, _MAX_LABELS = 10, 20
@@ -140,10 +139,6 @@ class PairDisplay:
             for axis, shown in (panel.xaxis, i == d - 1), (panel.yaxis, j == 0):
                 axis.label.set(visible=shown, text=_wrap(axis.get_label_text()))
                 axis.offsetText.set_visible(shown)
-            if isinstance(
-                self.diagonal[j].scale, DateScale
-            ):  # the year is beside the label
-                panel.xaxis.labelpad = 14
         if d > 1:
             # The one legend goes to the empty corner, and takes no room from a panel.
             corner = {

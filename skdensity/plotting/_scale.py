@@ -85,6 +85,8 @@ class DateScale(Scale):
         axis.axis_date(zone)
         axis.set_major_locator(locator := DateTicks(zone, minticks=3, maxticks=8))
         axis.set_major_formatter(ConciseDateFormatter(locator, zone))
+        if axis.axis_name == "x":
+            axis.labelpad = 14  # the year or the day is written under the ticks
         return name if self.zone is None else f"{name} ({self.zone})"
 
     def place(self, axis: Any, x: Array) -> Array:

@@ -1,6 +1,7 @@
 """Ticks whose labels do not overlap. Importing this module imports matplotlib."""
 
 import textwrap
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,8 @@ def _font_size(axis: Any) -> float:
     return float(axis.get_major_ticks(1)[0].label1.get_size())
 
 
-def _thinned(axis: Any, ticks: Any) -> Array:
-    """Every tick, or every second or third: as many as have room side by side."""
+def _thinned(axis: Any, ticks: Any, rank: Callable[[float], Any] = abs) -> Array:
+    """As many evenly spaced ticks as have room side by side, with that of least rank."""
     ticks = np.asarray(ticks)
     if (
         axis.axis_name != "x"
@@ -36,7 +37,10 @@ def _thinned(axis: Any, ticks: Any) -> Array:
     longest = max(len(texts[k]) for k in inside)
     room = np.abs(np.diff(places[inside])).min() * length_in_points(axis)
     step = int(np.ceil((longest + 0.7) * _CHARACTER * _font_size(axis) / room))
-    return ticks[inside[0] % step :: step]
+    first = min(inside, key=lambda k: rank(ticks[k]))
+    if np.count_nonzero(inside % step == first % step) < 2:  # one tick makes no scale
+        first = inside[0]
+    return ticks[first % step :: step]
 
 
 class NumberTicks(ticker.AutoLocator):
@@ -63,8 +67,12 @@ class DateTicks(dates.AutoDateLocator):
     """Round dates and hours."""
 
     def __call__(self) -> Any:
-        """The ticks."""
-        return _thinned(self.axis, super().__call__())
+        """The ticks. Those that start a year or a day stay, since they name it."""
+        return _thinned(
+            self.axis,
+            super().__call__(),
+            lambda x: dates.num2date(x, self.tz).timetuple()[5:0:-1],
+        )
 
 
 class DurationTicks(NumberTicks):

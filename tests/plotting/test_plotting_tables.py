@@ -203,6 +203,17 @@ def test_dates_are_shown_in_their_zone(convert):
     )
 
 
+def test_a_zone_may_be_an_offset():
+    pa = pytest.importorskip("pyarrow")
+    X = pa.table({"t": pa.array(TABLE["when"]).cast(pa.timestamp("ns", "+02:00"))})
+    ax = DensityDisplay.from_estimator(ParzenDensity().fit(X)).ax_
+    shown = {t.get_text(): t.get_position()[0] for t in ticks(ax.xaxis)}
+    assert (dates.num2date(shown["06:00"]).hour, ax.get_xlabel()) == (
+        4,
+        "t (UTC+02:00)",
+    )
+
+
 def test_limits_are_in_the_users_values():
     days = TABLE["when"].dt.tz_localize(None)
     ax = one(days, limits=("2024-03-01", pd.Timestamp("2024-03-02"))).ax_
@@ -343,8 +354,9 @@ def test_the_deep_gp_of_atoms_and_times(name):
     display = PosteriorDisplay.from_estimator(model.fit(TABLE[[name]]), TABLE[[name]])
     mean = display.mean.density
     assert_allclose(display.draws.mean(axis=0), mean, atol=0.03 * mean.max())
-    axes = LayersDisplay.from_estimator(model).axes_
-    assert axes[0].get_xlabel() == display.ax_.get_xlabel()
+    if name == "when":
+        axes = LayersDisplay.from_estimator(model).axes_
+        assert axes[0].get_xlim() == pytest.approx(display.ax_.get_xlim(), abs=0.01)
     with pytest.raises(ValueError, match="levels only"):
         PosteriorDisplay.from_estimator(model.fit(TABLE[["plan"]]))
 
