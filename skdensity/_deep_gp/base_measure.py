@@ -33,7 +33,7 @@ _MAX_COMPONENTS = 64
 _N_REPLICATES, _REPLICATE_ROWS = 25, 2048
 # One missing cell is averaged over its quantiles at these normal scores, which reach into
 # the tails. Several are averaged over so many draws.
-_SCORES, _N_COMPLETIONS = np.linspace(-3.6, 3.6, 40), 128
+_SCORES, _N_COMPLETIONS = np.linspace(-3.6, 3.6, 64), 128
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,3 +30,8 @@ class QuantileMap:
         """The images (m, d) of the rows."""
         pairs = zip(X.T, self.knots, strict=True)
         return np.array([np.interp(x, knots, _IMAGES) for x, knots in pairs]).T
+
+    def inverse(self, U: Array) -> Array:
+        """Rows (m, d) that have these images."""
+        pairs = zip(U.T, self.knots, strict=True)
+        return np.array([np.interp(u, _IMAGES, knots) for u, knots in pairs]).T

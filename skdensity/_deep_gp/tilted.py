@@ -11,6 +11,7 @@ estimation".
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
@@ -25,6 +26,7 @@ from .._numerics.chunks import chunks
 from .._numerics.empirical import SLICES, count_below, tabulated_cdf
 from .._typing import Array
 from .base_measure import log_mean_over_missing
+from .grid import grid_points
 from .quantile_map import QuantileMap
 from .rows import systematic_resample
 
@@ -147,21 +149,23 @@ class Tilted(Distribution):
         if len(features) == self.n_features or len(features) not in _TABLE:
             return _Marginal(self, features)
         points, log_tilt = self._nodes
-        tilt = _TabulatedTilt.of(points[:, features], np.exp(log_tilt - self.log_mass))
+        row = np.median(points, axis=0)
+        log_slice = partial(_log_slice, self.log_tilt, row, features)
+        tilt = _TabulatedTilt.of(points[:, features], log_tilt, log_slice)
         return Tilted(self.base.marginal(features), tilt)
 
     def conditional(self, features: Array, values: Array) -> Distribution:
         """The base's conditional, times a slice of the tilt."""
         row = np.full(self.n_features, np.nan)
         row[features] = values
-        log_tilt = partial(_log_slice, self.log_tilt, row)
+        log_tilt = partial(_log_slice, self.log_tilt, row, self.others(features))
         return Tilted(self.base.conditional(features, values), log_tilt)
 
 
-def _log_slice(log_tilt: LogTilt, row: Array, X: Array) -> Array:
-    """The log tilt where the rows of X fill the cells of ``row`` that are NaN."""
+def _log_slice(log_tilt: LogTilt, row: Array, features: Array, X: Array) -> Array:
+    """The log tilt at a row, with each row of X in place of these features."""
     full = np.tile(row, (len(X), 1))
-    full[:, np.isnan(row)] = X
+    full[:, features] = X
     return log_tilt(full)
 
 
@@ -177,26 +181,34 @@ def _empirical_cdf(law: Distribution, X: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class _TabulatedTilt:
-    """The kernel regression of a tilt on one or two features, on a grid of their ranks."""
+    """The mean of a tilt given one or two features, on a grid of their ranks."""
 
     quantile_map: QuantileMap
     log_values: Array
 
     @classmethod
-    def of(cls, points: Array, tilts: Array) -> "_TabulatedTilt":
+    def of(cls, points: Array, log_tilt: Array, log_slice: LogTilt) -> Self:
+        """A slice of the tilt, times the kernel regression of the tilt over the slice.
+
+        The slice holds the detail, which the regression alone would blur.
+        """
         quantile_map, d = QuantileMap.of(points), points.shape[1]
         size, smoothing = _TABLE[d]
+        nodes = quantile_map.inverse(grid_points([np.linspace(-1, 1, size)] * d))
+        first = cls(quantile_map, log_slice(nodes).reshape((size,) * d))
+        ratios = np.exp(log_tilt - first(points))
         cells = np.rint((quantile_map(points).T + 1) * (size // 2)).astype(np.intp)
         index = np.ravel_multi_index(tuple(cells), (size,) * d)
         total, count = (
             gaussian_filter(
                 np.bincount(index, w, size**d).reshape((size,) * d), smoothing
             )
-            for w in (tilts, np.ones(len(tilts)))
+            for w in (ratios, np.ones(len(ratios)))
         )
-        # One more draw, of tilt 1, under each kernel leaves the base alone where none fall.
+        # One more draw under each kernel, of the mean ratio, serves where none fall.
         prior = (np.sqrt(4 * np.pi) * smoothing) ** -d
-        return cls(quantile_map, np.log((total + prior) / (count + prior)))
+        regression = (total + prior * ratios.mean()) / (count + prior)
+        return cls(quantile_map, first.log_values + np.log(regression))
 
     def __call__(self, X: Array) -> Array:
         position = (self.quantile_map(X).T + 1) * (len(self.log_values) // 2)
