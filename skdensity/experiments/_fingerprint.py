@@ -4,10 +4,11 @@ A pickle will not do. It knows a function by its name alone, and it changes when
 density fills a cache or when anybody draws from numpy's global generator.
 """
 
+import dis
 import sys
 import sysconfig
 from functools import cached_property
-from types import CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import joblib
@@ -45,6 +46,8 @@ def _parts(thing: Any) -> list[Any]:
         return list(thing.items())
     if isinstance(thing, ModuleType):
         return [thing.__name__]
+    if isinstance(thing, CellType):
+        return [] if thing == CellType() else [thing.cell_contents]
     if isinstance(thing, CodeType):
         return [thing.co_code, thing.co_consts, thing.co_names]
     if isinstance(thing, type | FunctionType):
@@ -76,7 +79,7 @@ def _definition(thing: Any) -> list[Any]:
         members = vars(thing).items()
         own = [(k, v) for k, v in members if isinstance(v, FunctionType) or k[0] != "_"]
         return [*parts, thing.__bases__, own]
-    parts.append([cell.cell_contents for cell in thing.__closure__ or ()])
+    parts.append(thing.__closure__)
     if installed:
         return parts
     used = [(n, thing.__globals__.get(n)) for n in _names(thing.__code__)]
@@ -84,8 +87,10 @@ def _definition(thing: Any) -> list[Any]:
 
 
 def _names(code: CodeType) -> list[str]:
+    """The globals that some code reads."""
+    own = [op.argval for op in dis.get_instructions(code) if op.opname == "LOAD_GLOBAL"]
     inner = [const for const in code.co_consts if isinstance(const, CodeType)]
-    return sorted({*code.co_names, *(name for part in inner for name in _names(part))})
+    return sorted({*own, *(name for part in inner for name in _names(part))})
 
 
 def _contents(thing: Any) -> list[Any]:

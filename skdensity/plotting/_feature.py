@@ -24,6 +24,8 @@ _SPIKE_MASS, _SPIKE_RATIO = 0.03, 4
 #: The range reaches out to an atom of this mass, within this many times its own length.
 _ATOM_MASS, _ATOM_REACH = 0.005, 3
 _MAX_ATOMS = 256
+#: With this share of the draws on levels, the continuum has too few to be drawn.
+_ALL_ON_LEVELS = 0.9995
 #: Points of a curve. Steps above this share of its height are quartered, so many times.
 _CURVE_POINTS, _VISIBLE_STEP, _REFINEMENTS = 600, 0.02, 3
 _CURVE_CELLS = 120
@@ -155,7 +157,9 @@ def describe(
     if len(levels):
         at = nearest(levels, x)
         counts = np.bincount(at[law.snap(x) == levels[at]], minlength=len(levels))
-    if kind == "discrete" or counts.sum() > 0.9995 * len(x):
+    if kind == "discrete" and counts.sum() < len(x) / 2:  # too fine a lattice to list
+        lattice = atoms = _nothing()
+    elif kind == "discrete" or counts.sum() > _ALL_ON_LEVELS * len(x):
         if len(levels) > 3:  # a lattice may run far into the tails
             seen = slice(nearest(levels, x.min()), nearest(levels, x.max()) + 1)
             levels, counts = levels[seen], counts[seen]

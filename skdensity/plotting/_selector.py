@@ -58,6 +58,7 @@ class SelectorDisplay:
             An `UnbiasedRiskSelector` gives its risk curve, against the geometric mean
             of the bandwidths if there are several. A `PluginBandwidth` gives its path,
             which has several points for the methods "iterative" and "analytic".
+            Features that have levels only are left out.
         ax : matplotlib Axes, default=None
             Where to draw; a new figure by default.
         **line_kw : dict
@@ -80,7 +81,16 @@ class SelectorDisplay:
         names = feature_labels(
             getattr(estimator, "feature_names_in_", None), tried.shape[1]
         )
-        return cls(tried, getattr(selector, "risk_", None), names).plot(ax, **line_kw)
+        kinds = getattr(last, "feature_kinds_", ["continuous"] * len(names))
+        smoothed = [
+            j for j, kind in enumerate(kinds) if kind in {"continuous", "inflated"}
+        ]
+        if not smoothed:
+            raise ValueError(
+                "Every feature has levels only, so no bandwidth was selected."
+            )
+        risk, names = getattr(selector, "risk_", None), [names[j] for j in smoothed]
+        return cls(tried[:, smoothed], risk, names).plot(ax, **line_kw)
 
     def plot(self, ax: Any = None, **line_kw: Any) -> Self:
         """Draw the display.

@@ -465,3 +465,18 @@ def test_a_heaped_lattice_keeps_its_mass(rng):
     assert np.trapezoid(curve.density, curve.x) == pytest.approx(1, abs=0.03)
     assert curve.density.max() < 3 * stats.norm(0, 30_000).pdf(0)
     assert_allclose(pair.levels, (1 - pair.masses) / (2 * np.pi * 9e8), rtol=0.2)
+
+
+def test_a_lattice_of_millions_of_values_is_a_curve(rng):
+    display = one(rng.lognormal(17, 0.5, 500).round(), MixtureDensity())
+    truth = stats.lognorm(0.5, scale=np.exp(17)).pdf(display.x)
+    assert np.trapezoid(np.abs(display.density - truth), display.x) < 0.2
+
+
+def test_a_selectors_display_leaves_out_the_levels():
+    selector = PluginBandwidth().fit(FOUR)
+    display = SelectorDisplay.from_estimator(selector)
+    assert display.feature_names == ["size", "debt"]
+    assert_allclose(display.bandwidths[-1], selector.bandwidth_[1:3])
+    with pytest.raises(ValueError, match="levels only"):
+        SelectorDisplay.from_estimator(selector.fit(FOUR[["plan"]]))
