@@ -18,8 +18,9 @@ from .trials import Fold, Trial
 N_KEPT = 40
 #: The lightest are then dropped until the parameters fit in this many bytes.
 MAX_BYTES = 2.5e6
-# The weight of the member that ignores the sign of the columns, to keep scores finite.
-_UNSIGNED_WEIGHT = 1e-6
+# The range of the weight of the member that ignores the sign of the columns. It keeps the
+# score of a first negative value finite, and matters less as the rows grow in number.
+_UNSIGNED_WEIGHT = 1e-6, 2e-3
 
 
 def prune(
@@ -80,6 +81,7 @@ def assemble(
     members = [replace(m, warp=limited[m.warp]) for m in [*members, broad]]
     bounds = columns.support[columns.n_states :]
     members.append(replace(broad, warp=broad.warp.within(bounds.low, bounds.high)))
-    weights = np.r_[weights, 0.5 / (rows.counts.sum() + 1)]
-    weights = np.r_[weights / weights.sum() * (1 - _UNSIGNED_WEIGHT), _UNSIGNED_WEIGHT]
+    one_row = 1 / (rows.counts.sum() + 1)
+    weights, unsigned = np.r_[weights, one_row / 2], np.clip(one_row**2, *_UNSIGNED_WEIGHT)
+    weights = np.r_[weights / weights.sum() * (1 - unsigned), unsigned]
     return Ensemble(columns, weights, members)

@@ -57,10 +57,10 @@ def fit_table(
     """
     kinds, lattices = zip(*_plan(table, target), strict=True)
     layout = Layout(kinds)
-    counts, k = table.sample.counts, layout.n_states
+    k = layout.n_states
     X = layout.split(table.sample.X)[0] if k else table.sample.X
     sample, bounds = (
-        replace(table.sample, X=X),
+        table.sample.with_values(X),
         layout.coordinate_support(table.support),
     )
     signs = layout.coordinate_support(_signs(table))
@@ -74,7 +74,7 @@ def fit_table(
         axes.append(Axis.of(column, signs.low[i], signs.high[i], step, anchor))
     n_states = [kinds[j].n_states for j in layout.with_state]
     columns, deck = prepare(
-        Sample(X, counts, sample.whole), n_states, axes, bounds, rng
+        sample, n_states, axes, bounds, rng
     )
 
     law: Distribution

@@ -21,7 +21,8 @@ from .warps import Warp
 ITERATIONS = 8
 # Steps for a single component, with complete rows and without.
 _FIRST_ITERATIONS, _FILLING_ITERATIONS = 3, 12
-# Missing cells are drawn afresh every so many steps.
+# Missing cells are drawn afresh every so many steps; less often if a row misses more
+# cells than that, since the work grows with the cube of their number.
 _REFILL = 2
 _SPLIT_ITERATIONS = 3
 # Tuned on real tables: the log-normal spread of the columns' weights in a split, which
@@ -127,8 +128,9 @@ class Ladder:
         incomplete, first = self.missing.any(), len(self.shares.pulls) == 1
         if first:
             n_steps = _FILLING_ITERATIONS if incomplete else _FIRST_ITERATIONS
+        interval = max(_REFILL, round(self.missing.sum() / len(self.counts)))
         for step in range(n_steps):
-            if step and incomplete and (first or step % _REFILL == 0):
+            if step and incomplete and (first or step % interval == 1):
                 self._refill()
             if self.shifts is not None and step in {1, n_steps // 2, n_steps - 2}:
                 self.shifts = self.shifts.copy()

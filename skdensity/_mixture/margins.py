@@ -13,7 +13,10 @@ from .._typing import Array
 _KNOTS = 1.2
 # and the nats that a step in the fine ones must gain.
 _STEP_COST = 4.5
+# Tuned on real tables: beyond this normal score, every warp keeps up with twice the excess.
+_CLIFF = 1.9
 _N_QUANTILES = 64
+_FAR = 20.0  # robust standard deviations
 _GRID = np.linspace(-3.6, 3.6, 49)
 _CENTERS = np.sinh(np.linspace(-2.5, 2.5, 15))[:, None, None]
 _WIDTHS = np.exp(np.linspace(-3, 2.5, 12))[:, None]
@@ -96,14 +99,15 @@ class Margin:
     def _with_cliffs(self, z: Array) -> Array:
         """Stretch the ends where the data stop short, lest mass spill over them."""
         scores = self.smooth(self.asinh(self.grid))
-        low, high = np.minimum(z, 2 * scores + 3), np.maximum(z, 2 * scores - 3)
+        low, high = np.minimum(z, 2 * (scores + _CLIFF)), np.maximum(z, 2 * (scores - _CLIFF))
         return self._knots(
-            self.grid, np.where(scores < -1.5, low, np.where(scores > 1.5, high, z))
+            self.grid, np.where(scores < -_CLIFF, low, np.where(scores > _CLIFF, high, z))
         )
 
     def straight(self) -> Array:
-        """A change of units."""
-        return self._with_cliffs(self.grid)
+        """A change of units, but for far outliers, which it draws in."""
+        u = self.grid
+        return self._with_cliffs(u.clip(-_FAR, _FAR) + np.arcsinh(u - u.clip(-_FAR, _FAR)))
 
     def johnson(self) -> Array:
         """The inverse of Johnson's S_U transformation."""
