@@ -21,6 +21,8 @@ class Axis:
     ----------
     step, anchor : float
         The lattice ``anchor + step * k`` on which it is recorded; the step may be 0.
+    tied : bool
+        Whether rows share cells. If none do, a cell's middle stands for all of it.
     low, high : float
         The least and the greatest value that may be drawn.
     inner : (float, float)
@@ -32,6 +34,7 @@ class Axis:
     low: float = -np.inf
     high: float = np.inf
     inner: tuple[float, float] = (-np.inf, np.inf)
+    tied: bool = False
 
     @classmethod
     def of(
@@ -51,7 +54,7 @@ class Axis:
         lattice = cls(step, anchor)
         low = float(lattice.value(np.ceil((low - anchor) / step - 1e-6)))
         high = float(lattice.value(np.floor((high - anchor) / step + 1e-6)))
-        return cls(step, anchor, low, high)
+        return cls(step, anchor, low, high, tied=len(column.distinct) < column.total - 0.5)
 
     @property
     def edges(self) -> tuple[float, float]:
@@ -136,8 +139,8 @@ class Columns:
 
     @cached_property
     def steps(self) -> Array:
-        """The lattice step of each coordinate, or 0."""
-        return np.array([axis.step for axis in self.axes])
+        """The width of the cells over which each coordinate is integrated, or 0."""
+        return np.array([axis.step * axis.tied for axis in self.axes])
 
     @cached_property
     def edges(self) -> Array:

@@ -1,19 +1,18 @@
 """The lattice that a column's values lie on from end to end, so that draws can keep to it."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from .._data.column import Column
 from .._typing import Array
 
-# Conventions: the share of the rows that lie on the lattice, and how near, in steps.
-_COVERED, _NEAR = 0.985, 0.02
-# Derived: the log odds against chance that the fit must show, given the steps tried.
+# Conventions: the share of the rows that may be off the lattice, though one row always
+# may; and how near the others are, in steps.
+_STRAYS, _NEAR = 0.015, 0.02
+# Derived: the log odds against chance that a fit must show, given the steps that are tried.
 _EVIDENCE = 16.0
-_MAX_DIVISOR, _N_PROBES = 64, 64
-# A lattice finer than this, for the size of its values, may be that of single precision.
-_FINEST = 4e-7
+_N_PROBES, _MAX_GAPS, _MAX_DIVISOR = 64, 2**13, 1000
+# Relative to the values, a finer lattice may be that of single, or of double, precision.
+_FINEST = 4e-7, 1e-11
 
 
 def find_lattice(column: Column) -> tuple[float, float]:
@@ -22,42 +21,61 @@ def find_lattice(column: Column) -> tuple[float, float]:
     x, counts = column.values, column.weights
     if len(x) < 3:
         return 0.0, 0.0
-    middle = np.abs(np.arange(len(x)) - len(x) / 2) / len(x)
-    anchor = x[np.argmax(counts * (1 - 1e-6 * middle))]
-    for step in _candidates(x, counts, _FINEST * (abs(anchor) + column.spread)):
-        with np.errstate(over="ignore", invalid="ignore"):
-            step, errors = _refine(x - anchor, step)
-        if counts @ (near := errors < _NEAR) >= _COVERED * column.total:
-            odds = -np.log(2 * max(np.median(errors[near]), 1e-9))
-            if (near.sum() - 2) * odds > _EVIDENCE:
-                return float(step), float(anchor)
+    off_centre = np.abs(np.arange(len(x)) / len(x) - 0.4999)
+    anchor = x[np.argmax(counts * (1 - 1e-6 * off_centre))]
+    with np.errstate(over="ignore", invalid="ignore"):
+        double = np.any(x.astype(np.float32) != x)
+        finest = _FINEST[int(double)] * (abs(anchor) + column.spread)
+        step = _common_step(x, counts, finest)
+        while step > finest:
+            step, places = _refine(x - anchor, step)
+            errors = np.abs(places - np.rint(places))
+            near = errors < _NEAR
+            if counts @ ~near <= max(_STRAYS * column.total, counts.min()):
+                if _log_odds(errors[near], free=2) > _EVIDENCE:
+                    return float(step), float(anchor)
+                break
+            # That was the step of the heaps; the other values tell the finer one.
+            others = places[~near]
+            step /= _divisor(others[:: 1 + len(others) // _N_PROBES] % 1, free=0)
     return (1.0, 0.0) if np.all(x == np.rint(x)) and abs(anchor) < 2**50 else (0.0, 0.0)
 
 
-def _candidates(x: Array, counts: Array, finest: float) -> Iterator[float]:
-    """Fractions of a few small gaps, of which most other small gaps are multiples."""
-    gaps, weights = np.diff(x), np.minimum(counts[1:], counts[:-1])
+def _log_odds(errors: Array, free: int) -> Array:
+    """Against the chance that values, all but ``free`` of them, come this near a lattice."""
+    typical = np.quantile(errors, 0.6, axis=-1, method="higher")
+    return (0.6 * errors.shape[-1] - free + 1) * -np.log(2 * typical.clip(1e-9))
+
+
+def _divisor(ratios: Array, free: int) -> float:
+    """The least whole number that makes most of the ratios whole, or else infinity."""
+    multiples = np.arange(1, _MAX_DIVISOR + 1)[:, None] * ratios
+    errors = np.abs(multiples - np.maximum(np.rint(multiples), 1))
+    fits = ((errors < _NEAR).mean(axis=1) >= 0.6) & (_log_odds(errors, free) > _EVIDENCE)
+    return fits.argmax() + 1 if fits.any() else np.inf
+
+
+def _common_step(x: Array, counts: Array, finest: float) -> float:
+    """The largest step of which most gaps are multiples, or 0."""
+    stride = 1 + len(x) // _MAX_GAPS
+    gaps = x[1::stride] - x[:-1:stride]
     order = np.argsort(gaps)
-    order = order[gaps[order] > 1e-3 * finest]
+    order = order[gaps[order] > finest]
     if not len(order):
-        return
-    gaps, cumulative = gaps[order], weights[order].cumsum()
-    levels = (np.arange(_N_PROBES) + 0.5) / _N_PROBES
-    probes = gaps[cumulative.searchsorted(0.75 * levels * cumulative[-1])]
-    steps = np.ravel(probes[[0, 8, 40], None] / np.arange(1, _MAX_DIVISOR + 1))
-    steps = np.sort(steps[steps > finest])[::-1]
-    ratios = probes / steps[:, None]
-    fits = (np.abs(ratios - np.rint(ratios)) < 2 * _NEAR) & (ratios > 0.5)
-    steps = steps[fits.mean(axis=1) > 0.6]
-    yield from steps[np.diff(steps, prepend=np.inf) < -1e-3 * steps][:8]
+        return 0.0
+    cumulative = np.minimum(counts[1::stride], counts[:-1:stride])[order].cumsum()
+    levels = 0.75 * (np.arange(_N_PROBES) + 0.5) / _N_PROBES
+    probes = gaps[order[np.unique(cumulative.searchsorted(levels * cumulative[-1]))]]
+    guesses = probes[len(probes) // np.array([2, 8, _N_PROBES + 1])]
+    return max(guess / _divisor(probes / guess, free=1) for guess in guesses)
 
 
 def _refine(offsets: Array, step: float) -> tuple[float, Array]:
-    """The step by least squares, ever further from the anchor, and each value's error."""
+    """The step, measured ever further from the anchor, and each value's place in steps."""
     for reach in 16, 256, 4096, 2**16, 2**24:
         whole = np.rint(offsets / step)
-        fits = (np.abs(offsets / step - whole) < 2 * _NEAR) & (np.abs(whole) <= reach)
-        if (own := whole[fits]).any():
+        fits = (np.abs(offsets / step - whole) < _NEAR) & (np.abs(whole) <= reach) & (whole != 0)
+        if fits.any():
             # The median keeps the step exact, whatever strays lie near the lattice.
-            step = float(np.median(offsets[fits][own != 0] / own[own != 0]))
-    return step, np.abs(offsets / step - np.rint(offsets / step))
+            step = float(np.median(offsets[fits] / whole[fits]))
+    return step, offsets / step

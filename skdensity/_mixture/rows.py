@@ -13,7 +13,7 @@ from .._typing import Array
 from .columns import Axis, Columns
 
 #: The search sees at most this many distinct rows, and cells.
-MAX_ROWS, _MAX_CELLS = 40_000, 1_600_000
+MAX_ROWS, _MAX_CELLS = 32_000, 1_600_000
 # Equal rows are separate observations, not copies, if independent columns would give that
 # row this many times. Dependence makes a row likelier than that, hence the low value.
 _COINCIDENCE = 0.02
@@ -141,7 +141,7 @@ def _rank_states(
 
 
 def _resolution(u: Array, step: float, spread: float) -> float:
-    """The lattice's step or, if values are tied without one, their usual gap."""
+    """The width of the cells or, if values are tied without any, their usual gap."""
     gaps = np.diff(np.sort(u[~np.isnan(u)]))
     apart = gaps > 1e-9 * spread
     if step or apart.all():

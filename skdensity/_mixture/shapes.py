@@ -52,7 +52,7 @@ class Family:
             stretch = (high - low) / scale
             center += np.exp(log_width) * (low - loc * stretch)
             log_width += np.log(stretch)
-        return np.r_[center, log_width, free]
+        return np.r_[center, log_width, free, np.zeros(2 - len(free))]
 
     def _scipy_arguments(self, parameters: Array) -> tuple[Any, ...]:
         center, log_width, *free = parameters
