@@ -82,6 +82,9 @@ def assemble(
     bounds = columns.support[columns.n_states :]
     members.append(replace(broad, warp=broad.warp.within(bounds.low, bounds.high)))
     one_row = 1 / (rows.counts.sum() + 1)
-    weights, unsigned = np.r_[weights, one_row / 2], np.clip(one_row**2, *_UNSIGNED_WEIGHT)
+    weights, unsigned = (
+        np.r_[weights, one_row / 2],
+        np.clip(one_row**2, *_UNSIGNED_WEIGHT),
+    )
     weights = np.r_[weights / weights.sum() * (1 - unsigned), unsigned]
     return Ensemble(columns, weights, members)

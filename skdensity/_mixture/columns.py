@@ -54,7 +54,9 @@ class Axis:
         lattice = cls(step, anchor)
         low = float(lattice.value(np.ceil((low - anchor) / step - 1e-6)))
         high = float(lattice.value(np.floor((high - anchor) / step + 1e-6)))
-        return cls(step, anchor, low, high, tied=len(column.distinct) < column.total - 0.5)
+        return cls(
+            step, anchor, low, high, tied=len(column.distinct) < column.total - 0.5
+        )
 
     @property
     def edges(self) -> tuple[float, float]:

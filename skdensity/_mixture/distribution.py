@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from .._data.support import Support
-from .._distributions.base import Distribution
+from .._distributions.base import Distribution, weighted_moments
 from .._distributions.conditionals import Batched, Conditionals
-from .._numerics.adaptive import integrate
 from .._numerics.caches import without_caches
+from .._numerics.quadrature import gauss_legendre
 from .._typing import Array
 from .columns import Axis
 from .ensemble import Ensemble
@@ -154,11 +154,9 @@ class TableMixture(Distribution):
         first, last = axis.index(self._quantiles[[0, -1]])
         if last - first > 2**20:
             first, last = axis.index(self.ppf(np.array([1e-4, 1 - 1e-4])))
-        return (
-            axis.value(np.arange(first, last + 1))
-            if last - first <= 2**20
-            else self._quantiles
-        )
+        if last - first > 2**20:
+            return np.empty(0)  # too fine to be told from a continuum
+        return axis.value(np.arange(first, last + 1))
 
     def knots(self) -> Array:
         """Points that span the mass and resolve the density; edges of cells on a lattice."""
@@ -169,4 +167,13 @@ class TableMixture(Distribution):
         x = np.union1d(x, heaviest.knots[0][0].clip(x[0], x[-1]))
         if axis.step:
             return np.unique(axis.place(x) + np.array([[-0.5], [0.5]]) * axis.step)
-        return integrate(self._pdf, x)[0]
+        return x
+
+    def moments(self) -> tuple[Array, Array]:
+        """The mean and the covariance; by quadrature for one feature."""
+        if self.n_features > 1:
+            return super().moments()
+        if 0 < len(x := self.levels()) < _MAX_CELLS:
+            return weighted_moments(x[:, None], self._pdf(x))
+        x, lengths = gauss_legendre(self.knots())
+        return weighted_moments(x[:, None], lengths * self._pdf(x))

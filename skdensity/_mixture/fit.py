@@ -13,15 +13,12 @@ from .._data.support import Support
 from .._data.table import Table
 from .._distributions.base import Distribution
 from .._distributions.mixed import mix
-from .._distributions.mixture import Mixture
-from .._distributions.truncated import truncate
-from .assembly import assemble
-from .average import average_mixtures
 from .columns import Axis
 from .distribution import TableMixture
 from .lattice import find_lattice
 from .rows import prepare
 from .search import Settings, search
+from .univariate import fit_univariate
 
 # A discrete column is a state unless it has more levels than this, or the table has more
 # than so many such columns: among states only the components can carry dependence.
@@ -73,22 +70,11 @@ def fit_table(
         anchor = kinds[j].squeeze(np.array([anchor]))[0]
         axes.append(Axis.of(column, signs.low[i], signs.high[i], step, anchor))
     n_states = [kinds[j].n_states for j in layout.with_state]
-    columns, deck = prepare(
-        sample, n_states, axes, bounds, rng
-    )
+    columns, deck = prepare(sample, n_states, axes, bounds, rng)
 
     law: Distribution
-    if (
-        not k
-        and len(axes) == 1
-        and not axes[0].step
-        and len(table.column(0).distinct) > 2
-    ):
-        size = deck.rows.counts.sum()
-        shapes = truncate(average_mixtures(table.column(0).distinct, size), signs)
-        share = 0.5 / (size + 1)
-        broad = TableMixture.of(assemble(columns, deck.rows))
-        law = Mixture(np.array([1 - share, share]), [shapes, broad])
+    if not k and len(axes) == 1 and len(table.column(0).distinct) > 2:
+        law = fit_univariate(columns, deck, table.column(0), rng, settings)
     else:
         if target is not None:
             settings = replace(settings, target=layout.columns([target]))
@@ -136,7 +122,7 @@ def _plan(
         elif kind.name == "inflated":
             column = table.column(j)
             rest = column[kind.states(column.values) == len(kind.levels)]
-            lattice = find_lattice(rest) if len(rest) else lattice
+            lattice = find_lattice(rest if len(rest.distinct) > 2 else column)
             if lattice[0]:
                 kind, lattice = _inflated_lattice(kind, lattice, rest, requested)
         elif kind.name == "continuous" and requested == "auto":
@@ -152,7 +138,8 @@ def _inflated_lattice(
     step, anchor = lattice
     places = (kind.levels - anchor) / step
     on_lattice = np.abs(places - np.rint(places)).max() < 0.02
-    if on_lattice and requested == "auto" and rest.spread < _COARSE * step:
+    coarse = not len(rest) or rest.spread < _COARSE * step
+    if on_lattice and requested == "auto" and coarse:
         return CONTINUOUS, lattice
     if not on_lattice:
         return kind, (0.0, 0.0)

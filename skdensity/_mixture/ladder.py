@@ -28,6 +28,10 @@ _SPLIT_ITERATIONS = 3
 # Tuned on real tables: the log-normal spread of the columns' weights in a split, which
 # makes the members differ; and the rows by which rates and shifts are shrunk.
 _JITTER, _RATE_ROWS, _SHIFT_ROWS = 1.0, 1.0, 3.0
+# In a split, how far apart states are, in standard deviations of a component.
+_STATE_DISTANCE = 1.5
+# Rates are shrunk towards a blend of the parent component's and those of all the rows.
+_INHERITED = 0.7
 # Warped values are cut off here, so that an outlier leaves single precision its digits.
 _FENCE = 30.0
 
@@ -71,6 +75,7 @@ class Ladder:
 
         self.indicators = indicators(rows.slots, starts[-1])
         self.frequencies = normalise(self.indicators @ self.counts + 0.5, starts)
+        self.inherited = self.frequencies
         self.shifts: Array | None = None
         if shifting is not None and len(shifting):
             self.effects = _Effects(rows.slots, starts, shifting, self.frequencies)
@@ -103,7 +108,7 @@ class Ladder:
         self.rates = np.empty((len(log_priors), 0))
         if self.starts[-1]:
             seen = self.shares.responsibilities @ self.indicators.T
-            self.rates = normalise(seen + _RATE_ROWS * self.frequencies, self.starts)
+            self.rates = normalise(seen + _RATE_ROWS * self.inherited, self.starts)
             log_priors = np.log(self.rates).astype(
                 np.float32
             ) @ self.indicators + log_priors.astype(np.float32)
@@ -167,7 +172,7 @@ class Ladder:
         weights = np.exp(_JITTER * rng.standard_normal(d + len(self.starts) - 1))
         points = (self.moments.Z * (weights[:d] / spread)).T
         if not sparse.issparse(self.indicators):
-            scales = 1.5 * weights[d:].repeat(np.diff(self.starts))[:, None]
+            scales = _STATE_DISTANCE * weights[d:].repeat(np.diff(self.starts))[:, None]
             points = np.r_[points, self.indicators * scales]
         # Each row chooses among the children of its own component.
         slots = np.minimum(np.arange(quotas.max())[:, None], quotas[owners] - 1)
@@ -181,7 +186,10 @@ class Ladder:
                 (self.counts, (children, columns)), (len(seeds), n)
             )
             centers = members @ points.T / (members.sum(axis=1)[:, None] + 1e-9)
-        self._assign(np.unique(children, return_inverse=True)[1])
+        born, owners = np.unique(children, return_inverse=True)
+        self._assign(owners)
+        own = _INHERITED * self.rates[parents[born]]
+        self.inherited = own + (1 - _INHERITED) * self.frequencies
 
     def sizes(self, top: int) -> list[int]:
         """The present size, and then those that double up to ``top``."""

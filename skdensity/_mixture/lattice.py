@@ -51,7 +51,9 @@ def _divisor(ratios: Array, free: int) -> float:
     """The least whole number that makes most of the ratios whole, or else infinity."""
     multiples = np.arange(1, _MAX_DIVISOR + 1)[:, None] * ratios
     errors = np.abs(multiples - np.maximum(np.rint(multiples), 1))
-    fits = ((errors < _NEAR).mean(axis=1) >= 0.6) & (_log_odds(errors, free) > _EVIDENCE)
+    fits = ((errors < _NEAR).mean(axis=1) >= 0.6) & (
+        _log_odds(errors, free) > _EVIDENCE
+    )
     return fits.argmax() + 1 if fits.any() else np.inf
 
 
@@ -74,7 +76,11 @@ def _refine(offsets: Array, step: float) -> tuple[float, Array]:
     """The step, measured ever further from the anchor, and each value's place in steps."""
     for reach in 16, 256, 4096, 2**16, 2**24:
         whole = np.rint(offsets / step)
-        fits = (np.abs(offsets / step - whole) < _NEAR) & (np.abs(whole) <= reach) & (whole != 0)
+        fits = (
+            (np.abs(offsets / step - whole) < _NEAR)
+            & (np.abs(whole) <= reach)
+            & (whole != 0)
+        )
         if fits.any():
             # The median keeps the step exact, whatever strays lie near the lattice.
             step = float(np.median(offsets[fits] / whole[fits]))

@@ -5,16 +5,18 @@ from functools import cached_property
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
-from scipy.special import expit, ndtr, ndtri
+from scipy.special import expit, ndtr, ndtri, stdtrit
 
 from .._typing import Array
 
 # Tuned on real tables: knots of the smooth normal scores for each cube root of a row,
 _KNOTS = 1.2
 # and the nats that a step in the fine ones must gain.
-_STEP_COST = 4.5
-# Tuned on real tables: beyond this normal score, every warp keeps up with twice the excess.
-_CLIFF = 1.9
+_STEP_COST = 5.5
+# A convention: an end is heaped once its value holds between this share and twice as much.
+_HEAPED_END = 0.04
+# The scores are those of a Student law, since a mixture has longer tails than a normal law.
+_SCORE_DEGREES = 20
 _N_QUANTILES = 64
 _FAR = 20.0  # robust standard deviations
 _GRID = np.linspace(-3.6, 3.6, 49)
@@ -44,9 +46,10 @@ class Margin:
         """Quantiles, in standard units."""
         return np.interp(levels * self.size, self.below, self.edges)
 
-    def scores(self, below: Array) -> Array:
-        """Normal scores, which leave about half a row beyond each end."""
-        return ndtri((below + 0.5) / (self.size + 1))
+    @staticmethod
+    def scores(below: Array) -> Array:
+        """Nearly normal scores, which leave about half a row beyond each end."""
+        return stdtrit(_SCORE_DEGREES, (below + 0.5) / (below[-1] + 1))
 
     @cached_property
     def _johnson(self) -> tuple[float, float, float, float]:
@@ -96,22 +99,25 @@ class Margin:
         x = np.r_[2 * x[0] - inner[0], x, 2 * x[-1] - inner[1]]
         return np.array([x, np.r_[z[0] - 0.5, z, z[-1] + 0.5]])
 
-    def _with_cliffs(self, z: Array) -> Array:
-        """Stretch the ends where the data stop short, lest mass spill over them."""
-        scores = self.smooth(self.asinh(self.grid))
-        low, high = np.minimum(z, 2 * (scores + _CLIFF)), np.maximum(z, 2 * (scores - _CLIFF))
-        return self._knots(
-            self.grid, np.where(scores < -_CLIFF, low, np.where(scores > _CLIFF, high, z))
-        )
+    def _with_full_ends(self, z: Array) -> Array:
+        """Give the whole tail to an end that is heaped, as the zeros of a count are."""
+        shares = np.diff(self.below[[0, 1, -2, -1]])[::2] / self.size
+        heaped = np.clip(shares / _HEAPED_END - 1, 0, 1) * (shares * self.size > 3)
+        ends, z = self.scores(self.below[[0, -1]]), z.copy()
+        z[0] += heaped[0] * min(ends[0] - z[0], 0)
+        z[-1] += heaped[1] * max(ends[1] - z[-1], 0)
+        return self._knots(self.grid, z)
 
     def straight(self) -> Array:
         """A change of units, but for far outliers, which it draws in."""
         u = self.grid
-        return self._with_cliffs(u.clip(-_FAR, _FAR) + np.arcsinh(u - u.clip(-_FAR, _FAR)))
+        return self._with_full_ends(
+            u.clip(-_FAR, _FAR) + np.arcsinh(u - u.clip(-_FAR, _FAR))
+        )
 
     def johnson(self) -> Array:
         """The inverse of Johnson's S_U transformation."""
-        return self._with_cliffs(self.asinh(self.grid))
+        return self._with_full_ends(self.asinh(self.grid))
 
     def coarse(self) -> Array:
         """Smooth normal scores."""
@@ -130,7 +136,7 @@ class Margin:
         below = np.interp(level(u), level(self.edges[kept]), self.below[kept])
         # A gap keeps a little mass.
         below = below + np.interp(u, self.edges[kept], np.arange(len(kept)) * 0.5)
-        return self._knots(u, ndtri((below + 0.5) / (below[-1] + 1)))
+        return self._knots(u, self.scores(below))
 
 
 def read_margin(x: Array, counts: Array, step: float) -> Margin:

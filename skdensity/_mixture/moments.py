@@ -8,9 +8,9 @@ import numpy as np
 from .._numerics.chunks import chunks
 from .._typing import Array
 
-# Storing the products pays once there is a component for every so many columns,
-_COLUMNS_PER_COMPONENT = 12
-# and they are kept up to this number in all.
+# The products pay once there is a component for every so many columns; sooner in EM,
+# which uses them again and again in single precision.
+_COLUMNS_PER_COMPONENT = {False: 4, True: 12}
 _MAX_PRODUCTS = 2**25
 
 
@@ -47,7 +47,7 @@ class Moments:
     def _stored(self, n_components: int, single: bool) -> Array | None:
         n, d = self.Z.shape
         if (
-            d > _COLUMNS_PER_COMPONENT * (n_components + 1)
+            d > _COLUMNS_PER_COMPONENT[single] * (n_components + 1)
             or n * d * d > 2 * _MAX_PRODUCTS
         ):
             return None

@@ -10,9 +10,19 @@ from .._distributions.known import ScipyLaw
 from .._distributions.mixture import Mixture
 from .._distributions.normal import NormalMixture
 from .._typing import Array
-from .shapes import BETA, JOHNSON, NORMAL, TRAPEZOID, TWO_PIECE, Family
+from .shapes import (
+    BETA,
+    JOHNSON,
+    LAPLACE,
+    LOGISTIC,
+    NORMAL,
+    SYMMETRIC,
+    TRAPEZOID,
+    TWO_PIECE,
+    Family,
+)
 
-_FAMILIES = [TWO_PIECE, JOHNSON, BETA, TRAPEZOID]
+_FAMILIES = [TWO_PIECE, JOHNSON, BETA, TRAPEZOID, SYMMETRIC, LAPLACE, LOGISTIC]
 _MAX_STEPS = 25
 _TOLERANCE = 0.02  # nats in all
 _DELTA = 1e-5

@@ -14,6 +14,7 @@ from .assembly import assemble, prune
 from .columns import Columns
 from .ensemble import Ensemble
 from .margins import Margin
+from .member import Member
 from .rows import Deck, Rows
 from .trials import Fold, Recipe, Trial, run_trial
 
@@ -29,7 +30,7 @@ FOLDS, _FEW_ROWS = (8, 4), 3000
 FIRST_ROUND_ROWS, LEAVING_WEIGHT = 600, 0.05
 # Integrating out the states that shift the coordinates multiplies the components by the
 # number of their combinations, which is held to this; the product, to the second number.
-_MAX_COMBINATIONS, _MAX_SHIFTED = 64, 2048
+_MAX_COMBINATIONS, _MAX_SHIFTED = 64, 1024
 # Rows credited to each size of each recipe beforehand, which makes the weights unique.
 _PRIOR_ROWS = 0.05
 
@@ -58,9 +59,17 @@ class Settings:
 
 
 def search(
-    columns: Columns, deck: Deck, rng: np.random.Generator, settings: Settings
+    columns: Columns,
+    deck: Deck,
+    rng: np.random.Generator,
+    settings: Settings,
+    rival: Member | None = None,
 ) -> Ensemble:
-    """Race every recipe on the first folds, finish with the best, and weigh what was fitted."""
+    """Race every recipe on the first folds, finish with the best, and weigh what was fitted.
+
+    A ``rival`` is weighed with them. It was fitted on all the rows, with so few parameters
+    that their scores are nearly those of held-out rows.
+    """
     rows, target = deck.rows, settings.target
     folds = [
         Fold(rows.weigh((rows.counts - test).round(9)), rows.weigh(test), rows)
@@ -102,6 +111,13 @@ def search(
                 for recipe, own, by_size in zip(spans, running, weights, strict=True)
                 if by_size.sum() >= LEAVING_WEIGHT
             }
+    if rival is not None:
+        scored = [
+            Trial(rival.warp, [1], [rival.mixture], [rival.log_pdf(fold.query())])
+            for fold in folds
+        ]
+        weights = _weigh([*running, scored], folds)
+        running.append(scored[:1])
     kept = prune(running, weights, settings.merge and target is None)
     return replace(assemble(columns, rows, *kept), target=target)
 

@@ -11,7 +11,16 @@ from typing import Any
 
 import numpy as np
 from scipy import stats
-from scipy.special import betaln, expit, gamma, gammaincc, gammainccinv, gammaln
+from scipy.special import (
+    betaln,
+    digamma,
+    expit,
+    gamma,
+    gammaincc,
+    gammainccinv,
+    gammaln,
+    zeta,
+)
 
 from .._typing import Array
 
@@ -111,6 +120,21 @@ def _two_piece_arguments(tail: Array, skew: Array) -> tuple[Any, ...]:
     return power, left, 1.5 * (2 * left - 1), scale
 
 
+def _laplace_arguments(skew: Array) -> tuple[Any, ...]:
+    left = expit(-skew)
+    return np.ones_like(skew), left, 1.5 * (2 * left - 1), np.sqrt(2)
+
+
+def _logistic(z: Array, c: Array) -> Array:
+    return np.log(c) - z - (c + 1) * (np.maximum(-z, 0) + np.log1p(np.exp(-np.abs(z))))
+
+
+def _logistic_arguments(skew: Array) -> tuple[Any, ...]:
+    c = np.exp(1.5 * skew)
+    scale = (np.pi**2 / 6 + zeta(2, c)) ** -0.5
+    return c, -scale * (digamma(c) + np.euler_gamma), scale
+
+
 def _johnson(z: Array, a: Array, b: Array) -> Array:
     return (
         np.log(b / np.sqrt(2 * np.pi * (1 + z * z))) - (a + b * np.arcsinh(z)) ** 2 / 2
@@ -120,6 +144,10 @@ def _johnson(z: Array, a: Array, b: Array) -> Array:
 def _johnson_arguments(tail: Array, skew: Array) -> tuple[Any, ...]:
     b = 0.3 + 1.5 * np.exp(tail)
     return -skew * b, b, -0.85 * b * np.tanh(skew), 0.85 * b / np.cosh(skew)
+
+
+def _symmetric_arguments(tail: Array) -> tuple[Any, ...]:
+    return _johnson_arguments(tail, np.zeros_like(tail))
 
 
 def _beta(z: Array, a: Array, b: Array) -> Array:
@@ -165,3 +193,10 @@ JOHNSON = Family(stats.johnsonsu, (0, 0.4), _johnson_arguments, _johnson)
 BETA = Family(stats.beta, (-1.2, 0.3), _beta_arguments, _beta)
 #: Ramps: from the triangle to the uniform law.
 TRAPEZOID = Family(stats.trapezoid, (-1.5, 1), _trapezoid_arguments, _trapezoid)
+# A family with one shape parameter has less variance wherever it is enough.
+#: A corner between exponential tails.
+LAPLACE = Family(TWO_PIECE.law, (0.7,), _laplace_arguments, _two_piece)
+#: Skew with exponential tails: from the logistic law to Gumbel's.
+LOGISTIC = Family(stats.genlogistic, (0.6,), _logistic_arguments, _logistic)
+#: Heavy tails without skew.
+SYMMETRIC = Family(stats.johnsonsu, (0,), _symmetric_arguments, _johnson)

@@ -48,6 +48,17 @@ class Fold:
             margins.append(read_margin(rows.U[seen, j], rows.counts[seen], step))
         return margins
 
+    def query(self, hidden: Array | None = None) -> Query:
+        """The held-out rows, without the ``hidden`` columns."""
+        slots, U, k = (
+            self.test.slots.copy(),
+            self.test.U.copy(),
+            self.test.slots.shape[1],
+        )
+        if hidden is not None:
+            slots[:, hidden[hidden < k]], U[:, hidden[hidden >= k] - k] = -1, np.nan
+        return Query(slots, U, self.test.resolution, _RACE_NODES)
+
     def warp(self, kind: Callable[[Margin], Array]) -> Warp:
         """A warp of that kind, fitted on the training rows."""
         return Warp([kind(margin) for margin in self.margins])
@@ -80,15 +91,9 @@ def run_trial(
     ``span`` is the least size that matters, and the greatest allowed.
     """
     k, test, warp = len(starts) - 1, fold.test, fold.warp(recipe.warp)
-    query, others, classes = (
-        Query(test.slots, test.U, test.resolution, _RACE_NODES),
-        None,
-        None,
-    )
+    query, others, classes = fold.query(), None, None
     if target is not None:
-        slots, U = test.slots.copy(), test.U.copy()
-        slots[:, target[target < k]], U[:, target[target >= k] - k] = -1, np.nan
-        others = Query(slots, U, test.resolution, _RACE_NODES)
+        others = fold.query(target)
         classes = target[0] if target[0] < k and not recipe.shifting else None
     rng = np.random.default_rng(seed)
     ladder = Ladder(fold.train, starts, warp, rng, np.array(recipe.shifting), classes)
