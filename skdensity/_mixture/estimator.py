@@ -1,5 +1,6 @@
 """The estimator for tables."""
 
+from dataclasses import replace
 from typing import Any
 
 from .._core.validation import check_rng
@@ -72,6 +73,8 @@ class MixtureDensity(BaseDensity):
     _fits_missing = True
     #: The feature for whose law, given the others, the members are weighted; if any.
     _target: int | None = None
+    #: What the search starts from; an estimator that builds on this one may ask for less.
+    _settings = Settings()
 
     def __init__(
         self,
@@ -89,7 +92,9 @@ class MixtureDensity(BaseDensity):
         self.verbose = verbose
 
     def _fit_columns(self, table: Table) -> Distribution:
-        settings = Settings(n_jobs=self.n_jobs, verbose=bool(self.verbose))
+        settings = replace(
+            self._settings, n_jobs=self.n_jobs, verbose=bool(self.verbose)
+        )
         rng = check_rng(self.random_state)
         law, self.feature_kinds_ = fit_table(table, rng, settings, self._target)
         return law

@@ -1,6 +1,6 @@
 """The race of the recipes over folds, and their weights by held-out likelihood."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -45,6 +45,8 @@ class Settings:
         The state, the coordinate or both of one feature. Members are then raced and
         weighted by the likelihood of that feature given the others.
     max_components : int
+    warps : sequence of methods of Margin
+        The kinds of warp to try.
     merge : bool
         Whether the mixtures behind one warp become one member, which is quicker to score.
     n_jobs, verbose
@@ -53,6 +55,12 @@ class Settings:
 
     target: Array | None = None
     max_components: int = MAX_COMPONENTS
+    warps: Sequence[Callable[[Margin], Array]] = (
+        Margin.straight,
+        Margin.johnson,
+        Margin.coarse,
+        Margin.fine,
+    )
     merge: bool = True
     n_jobs: int | None = None
     verbose: bool = False
@@ -127,10 +135,10 @@ def _entrants(
 ) -> dict[Recipe, tuple[int, int]]:
     """The recipes to try, each with its least and greatest size."""
     top = min(settings.max_components, _largest_size(rows, columns))
-    warps = [Margin.straight, Margin.johnson, Margin.coarse, Margin.fine]
+    warps = settings.warps
     shifting = _shifting_columns(rows, columns.starts, settings.target)
     if not len(shifting):
-        return {Recipe(warp): (1, top) for warp in warps[: 4 if columns.axes else 1]}
+        return {Recipe(warp): (1, top) for warp in warps[: None if columns.axes else 1]}
     shifted_top = min(
         top, int(_MAX_SHIFTED // np.diff(columns.starts)[shifting].prod())
     )

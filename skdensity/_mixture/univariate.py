@@ -1,10 +1,11 @@
 """One column of numbers: an average of small mixtures, unless its heaps need more."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import expit, stdtrit
 
 from .._data.column import Column
-from .._data.support import Support
 from .._distributions.base import Distribution
 from .._distributions.mixture import Mixture
 from .._distributions.truncated import truncate
@@ -39,7 +40,7 @@ def fit_univariate(
         offsets = width * ((np.arange(_SPREAD) + 0.5) / _SPREAD - 0.5)
         values = np.ravel(column.values[:, None] + offsets).clip(*axis.edges)
         column = Column.sort(values, column.weights.repeat(_SPREAD) / _SPREAD).distinct
-    box = Support(*columns.edges, np.zeros(1, bool))
+    box = replace(columns.bounds, low=columns.edges[0], high=columns.edges[1])
     shapes = truncate(average_mixtures(column, size), box)
     if not axis.step:
         share = 0.5 / (size + 1)
