@@ -44,7 +44,7 @@ class RegularPart:
     @classmethod
     def of(cls, sample: Sample, support: Support) -> Self:
         """Set the constant features and the atoms of a sample aside."""
-        features = np.flatnonzero([ties.n_values > 1 for ties in sample.ties])
+        features = np.array([ties.n_values > 1 for ties in sample.ties]).nonzero()[0]
         fallback = np.minimum(sample.scale, support.width)
         if 0 < len(features) < sample.n_features:
             sample, support = sample.select(features), support[features]
@@ -65,7 +65,7 @@ class RegularPart:
         if correlation is not None:
             lifted = Bandwidth(rows[-1], correlation).at_least(Bandwidth(floor))
             rows, correlation = rows * (lifted.scale / rows[-1]), lifted.correlation
-        rows = rows.clip(floor, np.maximum(self.support.width, floor))
+        rows = np.maximum(np.minimum(rows, self.support.width), floor)
         if kernel != GAUSSIAN:
             _remove_ripple(rows, self.varying, kernel)
         return found.with_rows(rows, correlation)

@@ -1,6 +1,6 @@
 """What a selector returns, and the conversions between families."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -36,16 +36,17 @@ class Selection:
     def rows(self) -> Array:
         """The bandwidths that were tried and last the one chosen, of shape (M + 1, d)."""
         scale = self.bandwidth.scale
-        return np.vstack([self.tried.reshape(-1, len(scale)), scale])
+        return np.concatenate([self.tried.reshape(-1, len(scale)), scale[None]])
 
     def with_rows(self, rows: Array, correlation: Array | None) -> Self:
         """The same selection, once its `rows` have been changed."""
-        return replace(
-            self, bandwidth=Bandwidth(rows[-1], correlation), tried=rows[:-1]
-        )
+        found = Bandwidth(rows[-1], correlation)
+        return type(self)(found, self.n_iter, self.converged, rows[:-1], self.risk)
 
     def scaled(self, factor: float) -> Self:
         """The same selection with every bandwidth multiplied."""
+        if factor == 1:
+            return self
         return self.with_rows(self.rows() * factor, self.bandwidth.correlation)
 
 

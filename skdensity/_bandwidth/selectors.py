@@ -162,12 +162,16 @@ class BaseSelector(_Identity):
     def _fitted_for(
         self, schema: Schema, part: Table, family: str, bounds: Any, periodic: Any
     ) -> Self:
-        """The selector, run for an estimator's family and coordinates unless it has been."""
+        """The selector, run for an estimator's family and coordinates unless it has been.
+
+        One that is not fitted yet is fitted in place.
+        """
         kinds = [kind.name for kind in (part.whole or part).kinds]
         done = getattr(self, "feature_kinds_", None) == kinds and self.family == family
         if done and (self._support, self._copies) == (part.support, part.sample.copies):
+            self._warnings = []  # it has issued them itself
             return self
-        twin = self._unfitted()
+        twin = self._unfitted() if hasattr(self, "_schema") else self
         twin.family, twin.bounds, twin.periodic = family, bounds, periodic
         twin._fit_coordinates(schema, part)
         return twin

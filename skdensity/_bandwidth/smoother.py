@@ -221,8 +221,7 @@ class BaseSmoother(IntervalMixin, BaseDensity):
                 self._schema, part, family, self.bounds, periodic
             )
             bandwidth = self.selector_._bandwidth
-            if self.selector_ is not selector:
-                self._warnings += self.selector_._warnings
+            self._warnings += self.selector_._warnings
         if selector is None or factor < 1:
             _check_resolution(part, bandwidth * factor)
         return bandwidth * factor

@@ -70,7 +70,7 @@ class Spectrum:
     @cached_property
     def _roughness(self) -> tuple[Array, Array]:
         """Increasing log pilots, and the log roughness (8, pilots) of each order at them."""
-        log_omega = 0.5 * np.log(np.square(self.omega[:, 1:]).sum(axis=0))
+        log_omega = 0.5 * np.log(reduce(np.add, np.square(self.omega[:, 1:])))
         lowest, mass = log_omega.min(), (self.power * self.volume)[1:]
         # Each frequency is shared between its two nearest shells.
         position = np.minimum((log_omega - lowest) / _SHELL, _MAX_SHELLS - 2)
@@ -149,9 +149,10 @@ def univariate_spectrum(
     length = n_cells * step / unit
     # The binning aliases the highest frequencies, and ties fill those past their cut-off.
     k = np.arange(int(0.3 * n_cells))
-    omega = k * (2 * np.pi / length)
+    omega, angle = k * (2 * np.pi / length), k[1:] * (np.pi / n_cells)
     transform = np.fft.rfft(_mirror(grid, 0) if mirrored else grid)[: len(k)]
-    power = np.abs(transform / column.total) ** 2 / spline_transform(k / n_cells, 4)
+    power = (transform.real**2 + transform.imag**2) * column.total**-2
+    power[1:] *= np.square(np.square(angle / np.sin(angle)))  # undoes the binning
     power[omega.searchsorted(ties.cutoff * unit) :] = 1 / ties.n_effective
     volume = np.full(len(k), 2 / length)
     volume[0] /= 2

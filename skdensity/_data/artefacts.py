@@ -9,6 +9,7 @@ Chiu, "Bandwidth selection for kernel density estimation", for the cut-off frequ
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -19,6 +20,18 @@ from .column import Column
 
 #: The length of the grid, in units of the column; rows further out wrap around.
 _PERIOD = 24
+_MAX_LOG_CELLS = 16
+
+
+@cache
+def _gaussians() -> tuple[Array, Array, Array, Array]:
+    """Each frequency's band, 3% wide; bandwidths; and the squares that they remove and pass."""
+    k = np.arange(1, 2**_MAX_LOG_CELLS // 4)
+    band = (np.log(k) / 0.03).astype(np.intp)
+    omega = np.bincount(band, k * (2 * np.pi / _PERIOD)) / np.bincount(band).clip(1)
+    h = np.exp(np.arange(-8, 0, 0.02))
+    passed = np.exp(-0.5 * np.outer(h, omega).clip(0, 20) ** 2)
+    return band, h, (1 - passed) ** 2, passed**2
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +57,7 @@ class Artefacts:
         tied = float(shares @ shares)
         # As fine as the grid of any selector.
         wanted = 50 * _PERIOD * column.total**0.2 * max(1, unit / column.peak_scale)
-        n_cells = 2 ** int(np.clip(np.ceil(np.log2(wanted)), 11, 16))
+        n_cells = 2 ** int(min(max(np.ceil(np.log2(wanted)), 11), _MAX_LOG_CELLS))
         with np.errstate(over="ignore"):
             z = ((column.values - column.median) / unit).clip(-1e12, 1e12)
         cell, part = np.divmod(z * (n_cells / _PERIOD), 1)
@@ -55,7 +68,10 @@ class Artefacts:
         power = np.abs(fft.rfft(grid)[: len(k)]) ** 2 / np.sinc(k / n_cells) ** 4
 
         nyquist = _PERIOD * unit / max(2 * step, 1e-9 * unit)
-        total, starts = power.cumsum(), k[1 : int(np.clip(nyquist + 1, 2, len(k) // 2))]
+        total, starts = (
+            power.cumsum(),
+            k[1 : int(min(max(nyquist + 1, 2), len(k) // 2))],
+        )
         octaves = (total[2 * starts] - total[starts]) / starts
         independent = starts * (np.pi / _PERIOD)  # a peak is about 2 / unit wide
         # One standard error of an octave's logarithm is 1 / sqrt(independent).
@@ -64,7 +80,7 @@ class Artefacts:
         last = np.flatnonzero(octaves <= quiet * error**2)[-1]
         # A spectrum that is still falling when the first peak comes has shown no level.
         late, early = octaves[last * 4 // 5], octaves[last // 4]
-        level = min(late / error[last], tied) * np.clip(2 * late / early - 0.5, 0, 1)
+        level = min(late / error[last], tied) * min(max(2 * late / early - 0.5, 0), 1)
         omega = k * (2 * np.pi / _PERIOD)
         return cls(unit, step / unit, omega, power, starts[last], level, tied)
 
@@ -76,7 +92,7 @@ class Artefacts:
     @property
     def floor(self) -> float:
         """The power between the peaks, from the lower quartile of an exponential law."""
-        return np.quantile(self.power, 0.25, method="lower") / -np.log(0.75)
+        return np.partition(self.power, k := len(self.power) // 4)[k] / -np.log(0.75)
 
     def _excess(self, size: float) -> Array:
         """The power of the artefacts, beyond the noise of that many rows."""
@@ -89,17 +105,15 @@ class Artefacts:
         excess, noise = self._excess(size), max(self.level, 1 / size)
         signal = self.power - noise
         signal[np.argmax(np.cumsum(signal[: self.cut] - noise)) + 1 :] = 0
-        # Pooled in bands 3% wide, to spare exponentials.
-        band = (np.log(np.arange(1, len(excess))) / 0.03).astype(np.intp)
-        omega = np.bincount(band, self.omega[1:]) / np.bincount(band).clip(1)
+        band, h, removed, passed = _gaussians()
         # No more is needed than if each value were one row.
-        h = np.exp(
-            np.arange(0.2 * np.log(self.tied), np.log(2 / self.omega[-1]), -0.03)
-        )[::-1]
-        passed = np.exp(-0.5 * np.outer(h, omega).clip(0, 20) ** 2)
-        risk = (1 - passed) ** 2 @ np.bincount(band, signal[1:])
-        risk += passed**2 @ np.bincount(band, excess[1:])
-        return float(h[np.argmin(risk)] * self.unit) if np.argmin(risk) else 0.0
+        tried = slice(*h.searchsorted([2 / self.omega[-1], self.tied**0.2]))
+        signal, excess = (
+            np.bincount(band[: len(a) - 1], a[1:]) for a in (signal, excess)
+        )
+        bands = slice(len(signal))
+        best = (removed[tried, bands] @ signal + passed[tried, bands] @ excess).argmin()
+        return float(h[tried][best] * self.unit) if best else 0.0
 
     def comb(self, widths: Array, size: float) -> Array:
         """The share of a histogram's squared heights that artefacts make, for each width.

@@ -21,7 +21,7 @@ def boundary_factors(
     sample: Sample, support: Support, bandwidth: Array
 ) -> Array | None:
     """What multiplies each row's weight; None if no bound has a clear slope."""
-    features = np.flatnonzero(support.bounded & ~support.periodic)
+    features = (support.bounded & ~support.periodic).nonzero()[0]
     factors = None
     for j in features if len(features) <= _MAX_FEATURES else []:
         x, h, ties = sample.X[:, j], bandwidth[j], sample.ties[j]

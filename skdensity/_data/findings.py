@@ -51,7 +51,7 @@ class Findings:
     @classmethod
     def of(cls, sample: Sample) -> Self:
         """Examine a sample of continuous columns."""
-        constant = np.flatnonzero([ties.n_values == 1 for ties in sample.ties])
+        constant = np.array([ties.n_values == 1 for ties in sample.ties]).nonzero()[0]
         return cls(constant, collinear_features(sample))
 
     def __bool__(self) -> bool:

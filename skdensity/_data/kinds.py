@@ -141,9 +141,10 @@ def label_kind(name: str, column: Column) -> Kind:
 
 def number_kind(name: str, ties: Ties) -> Kind:
     """The kind of a column of numbers: the one named, or with "auto" the one they show."""
-    if name == "auto" and not len(ties.atoms) and len(ties.rest) > 20 * _HANDFUL:
-        return CONTINUOUS
     column = ties.column
+    many = len(column) > (1 if column.counts is None else 20 * _HANDFUL)
+    if name == "auto" and many and not len(ties.atoms):
+        return CONTINUOUS
     handful = _is_handful(_without_sentinel(column).weights)
     if name == "discrete" or len(column) == 1 or (name == "auto" and handful):
         return _discrete(column, _STRAY * handful, ties.step * handful)

@@ -47,7 +47,7 @@ class Bandwidth:
         scale = self.scale / unit
         with np.errstate(over="ignore"):
             if self.correlation is None:
-                return np.diag(scale**2)
+                return np.diag(scale**2) if len(scale) > 1 else scale[None] ** 2
             return self.correlation * scale * scale[:, None]
 
     def at_least(self, floor: "Bandwidth") -> Self:

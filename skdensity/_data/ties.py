@@ -73,7 +73,8 @@ class Ties:
         ordinary = np.maximum(beside, np.sort(counts)[-4:][0])
         # The cut sets in gradually, so that no threshold tips the bandwidth.
         kept = np.interp(counts / ordinary, [_ATOM - 1, _ATOM + 1], [_ATOM - 1, 1])
-        rest = Column(column.values, np.minimum(counts, kept * ordinary))
+        kept = np.minimum(counts, kept * ordinary)
+        rest = Column(column.values, kept) if (kept < counts).any() else column
         least = np.maximum(_ATOM * ordinary, max(8 * counts.min(), 0.01 * column.total))
         step = lattice_step(column)
         artefacts = Artefacts.of(rest, step)
@@ -149,10 +150,10 @@ def _copies(column: Column, step: float, artefacts: Artefacts) -> float:
     column = column.bulk
     counts = lattice_counts(column, step)
     lattice = step or counts.all()
-    padded = np.pad(counts, 0 if lattice and len(counts) > 2 else 2)
+    padded = counts if lattice and len(counts) > 2 else np.pad(counts, 2)
     expected = np.convolve(padded, [1, 4, 1], "valid")
     ratios = np.convolve(padded, [1, -2, 1], "valid") ** 2 / expected.clip(1e-300)
-    usual = np.median(ratios) + 0.5 * counts[counts > 0].min()
+    usual = np.sort(ratios)[len(ratios) // 2] + 0.5 * counts[counts > 0].min()
     weights = expected * (ratios <= _OUTLYING * usual)
     if lattice:  # the tails tell as much as the middle
         weights /= uniform_filter1d(expected, 15).clip(1e-300)

@@ -19,9 +19,9 @@ _MAX_SCALE = 1e6
 
 def max_scale(support: Support, bandwidth: Bandwidth) -> float:
     """The most that any rule widens a kernel: to half its bounds, and within the floats."""
-    with np.errstate(over="ignore"):
-        room = (np.minimum(support.width / 2, 1e303) / bandwidth.scale).min()
-    return min(max(float(room), 1), 1e200 ** (1 / max(len(support), 2)))
+    pairs = zip(support.width.tolist(), bandwidth.scale.tolist(), strict=True)
+    room = min(min(width / 2, 1e303) / h for width, h in pairs)
+    return min(max(room, 1), 1e200 ** (1 / max(len(support), 2)))
 
 
 def adapt(pilot: KernelMixture, sensitivity: float) -> KernelMixture:
