@@ -127,13 +127,13 @@ class UnbiasedRisk:
 def _floor(part: degenerate.RegularPart, kernel: Kernel | None) -> Array:
     """The least bandwidth of each feature: it must not resolve the ties.
 
-    A joint method would resolve an atom too, which the feature's own bandwidth does not.
+    A joint method would resolve an atom or a spike too, which the feature's own bandwidth does not.
     """
     sample = part.sample
     floor = 2 * np.spacing(np.abs(sample.center))
     for j, ties in enumerate(sample.ties):
         least = ties.step if kernel is None else ties.resolution(sample.n_effective)
-        if len(ties.atoms) and sample.n_features > 1:
+        if ties.rest is not ties.column and sample.n_features > 1:
             alone = Plugin(kernel).select(sample.select([j]), part.support[[j]])
             least = max(least, alone.bandwidth.scale[0])
         floor[j] = max(floor[j], least)

@@ -55,8 +55,8 @@ class Artefacts:
         """From two or more distinct values, and the step of their lattice or 0."""
         shares, unit = column.weights / column.total, column.unit
         tied = float(shares @ shares)
-        # As fine as the grid of any selector.
-        wanted = 50 * _PERIOD * column.total**0.2 * max(1, unit / column.peak_scale)
+        # About as fine as the grid of a selector.
+        wanted = 60 * _PERIOD * len(column) ** 0.2 * max(1, unit / column.peak_scale)
         n_cells = 2 ** int(min(max(np.ceil(np.log2(wanted)), 11), _MAX_LOG_CELLS))
         with np.errstate(over="ignore"):
             z = ((column.values - column.median) / unit).clip(-1e12, 1e12)

@@ -20,11 +20,15 @@ _FEW_TIES = 1.02
 #: An atom has this many times the rows of its neighbours, and of the fourth commonest
 #: value. Tuned on real columns, where heaps come in numbers and so fall short of it.
 _ATOM = 4
+#: Between these multiples a spike is cut down by degrees, so that it shows as a bump
+#: instead of widening every kernel. The first is the top of a normal law rounded to its sd.
+_SPIKE = 1.6, 2.6
 #: A count whose squared residual is this many times the median one is a feature of the
 #: density. Derived: noise passes it once in 2000 times.
 _OUTLYING = 26
-#: Equal counts are copies up to this many, and beyond it a balanced design. A convention.
-_BALANCED = 4
+#: A factor that so many counts share is no chance (1 in 256). Up to as much it is taken for
+#: copies of the whole sample, and beyond for a balanced design.
+_COMMON = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +40,7 @@ class Ties:
     column : Column
         The distinct values, with near-ties merged.
     rest : Column
-        The same, with each atom left out or cut down to the rows of an ordinary value.
+        The same, with each atom or spike left out or cut down to the rows of an ordinary value.
     atoms : ndarray
         The values that hold a point mass.
     step : float
@@ -69,10 +73,18 @@ class Ties:
             counts := column.counts
         ) is None or counts @ counts < _FEW_TIES * column.total:
             return cls(column, column, np.empty(0))
+        factor = int(np.gcd.reduce(counts.astype(np.int64)))
+        if 1 < factor <= _COMMON <= len(counts) and not (counts % factor).any():
+            once = cls.of(Column(column.values, counts / factor))
+            rest = (
+                column
+                if once.rest is once.column
+                else Column(column.values, once.rest.weights * factor)
+            )
+            return replace(once, column=column, rest=rest, copies=once.copies * factor)
         beside = maximum_filter(counts, footprint=[1, 1, 0, 1, 1], mode="constant")
         ordinary = np.maximum(beside, np.sort(counts)[-4:][0])
-        # The cut sets in gradually, so that no threshold tips the bandwidth.
-        kept = np.interp(counts / ordinary, [_ATOM - 1, _ATOM + 1], [_ATOM - 1, 1])
+        kept = np.interp(counts / ordinary, _SPIKE, [_SPIKE[0], 1])
         kept = np.minimum(counts, kept * ordinary)
         rest = Column(column.values, kept) if (kept < counts).any() else column
         least = np.maximum(_ATOM * ordinary, max(8 * counts.min(), 0.01 * column.total))
@@ -159,9 +171,6 @@ def _copies(column: Column, step: float, artefacts: Artefacts) -> float:
         weights /= uniform_filter1d(expected, 15).clip(1e-300)
     by_place = weights @ ratios / weights.sum()
     by_frequency = 1.3 * artefacts.floor * column.total
-    noise = max(min(by_place, by_frequency), 1)
-    if column.weights.var() < 0.1 * column.weights.mean():  # too even to be by chance
-        noise = max(noise, min(column.weights.mean(), _BALANCED))
     # On a coarse lattice, the curvature of the law swamps the noise.
     trust = min(max((column.scale / step - 2) / 4, 0), 1) if step else 1
-    return float(noise**trust)
+    return float(max(min(by_place, by_frequency), 1) ** trust)
