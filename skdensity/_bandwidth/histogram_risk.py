@@ -16,7 +16,7 @@ def admissible_widths(sample: Sample, support: Support, widths: Array) -> Array:
     widths = widths.copy()
     for column, ties, span in zip(widths.T, sample.ties, support.width, strict=True):
         # Uneven steps cannot be aligned with, so a cell must average over several.
-        column.clip(ties.step * (1 if ties.aligned else 2), None, out=column)
+        column.clip(ties.step, None, out=column)
         for k, width in enumerate(column):
             if is_coarse(ties, width):
                 column[k] = ties.step * np.rint(width / ties.step + 1e-6)

@@ -15,8 +15,12 @@ from .._data import neighbors
 from .._numerics.logs import log_sum_exp
 from .._typing import Array
 
-#: The likelihood is that of so many rows.
-_QUERIES = 400
+#: Rows are thinned until they make no more pairs than this with all the others.
+_PAIRS = 2**20
+
+
+def _probes(Z: Array) -> slice:
+    return slice(None, None, -(-(len(Z) ** 2) // _PAIRS))
 
 
 def likelihood_scale(
@@ -27,7 +31,7 @@ def likelihood_scale(
     No row scores under its ``log_floor``, or an outlier would outweigh all the others. If
     the rows were sphered by the covariance of ``n_fitted`` rows, each is left out of it too.
     """
-    (n, d), held = Z.shape, slice(None, None, -(-len(Z) // _QUERIES))
+    (n, d), held = Z.shape, _probes(Z)
     distances, k = squareform(pdist(Z)), neighbors.n_neighbors(n, d)
     nearest = neighbors.smallest(distances, min(k + 1, n - 1))
     spacing, distances = nearest[:, :k].mean(axis=1), distances[held]
@@ -75,7 +79,7 @@ def local_scatter(Z: Array) -> Array:
 
     Curved and clustered data are thinner up close than their covariance says.
     """
-    probes, k = Z[:: -(-len(Z) // (2 * _QUERIES))], neighbors.n_neighbors(*Z.shape)
+    probes, k = Z[_probes(Z)], neighbors.n_neighbors(*Z.shape)
     order = cdist(probes, Z, "sqeuclidean").argpartition(k, axis=1)[:, : k + 1]
     differences = (Z[order] - probes[:, None]).reshape(-1, Z.shape[1])
     differences /= np.linalg.norm(differences, axis=1, keepdims=True).clip(1e-300)

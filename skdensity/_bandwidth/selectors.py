@@ -71,6 +71,7 @@ class BaseSelector(_Identity):
     periodic: Any
     feature_kinds: Any
     n_effective: float | None
+    _warnings: list[Warning]
 
     def fit(
         self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
@@ -181,7 +182,7 @@ class BaseSelector(_Identity):
         family = check_option("family", self.family, ["histogram", *KERNELS])
         check_option("structure", self.structure, STRUCTURES)
         record_columns(self, schema)
-        self._warnings: list[Warning] = []
+        self._warnings = []
         self._support: Support = part.support
         self._copies: float | None = part.sample.copies
         self._receipt = handoff.Receipt()

@@ -131,7 +131,7 @@ class BaseSmoother(IntervalMixin, BaseDensity):
         )
         for j, ties in enumerate([] if selected else table.sample.ties):
             if ties.artefacts and not table.kinds[j].has_levels:
-                interval = 2 * ties.resolution(table.sample.n_effective)
+                interval = ties.over_heaps(table.sample.n_effective).step
                 intervals[j] = interval and interval * self._shows_rounding(
                     self.bandwidth_[j] / interval
                 )

@@ -40,6 +40,7 @@ class Artefacts:
 
     ``cut`` is the position at which artefacts begin, and ``level`` the power that all
     frequencies have. ``tied`` is the chance that two rows are equal, the mean power.
+    ``step`` is that of the lattice, or 0 if there is none that the frequencies reach.
     """
 
     unit: float
@@ -67,11 +68,9 @@ class Artefacts:
         k = np.arange(n_cells // 4)
         power = np.abs(fft.rfft(grid)[: len(k)]) ** 2 / np.sinc(k / n_cells) ** 4
 
-        nyquist = _PERIOD * unit / max(2 * step, 1e-9 * unit)
-        total, starts = (
-            power.cumsum(),
-            k[1 : int(min(max(nyquist + 1, 2), len(k) // 2))],
-        )
+        # On a lattice the spectrum only repeats itself from half the sampling frequency on.
+        n_kept = int(min(max(_PERIOD / (2 * step / unit + 1e-9), 1), len(k) - 1)) + 1
+        total, starts = power.cumsum(), k[1 : min(n_kept, len(k) // 2)]
         octaves = (total[2 * starts] - total[starts]) / starts
         independent = starts * (np.pi / _PERIOD)  # a peak is about 2 / unit wide
         # One standard error of an octave's logarithm is 1 / sqrt(independent).
@@ -80,9 +79,12 @@ class Artefacts:
         last = np.flatnonzero(octaves <= quiet * error**2)[-1]
         # A spectrum that is still falling when the first peak comes has shown no level.
         late, early = octaves[last * 4 // 5], octaves[last // 4]
-        level = min(late / error[last], tied) * min(max(2 * late / early - 0.5, 0), 1)
-        omega = k * (2 * np.pi / _PERIOD)
-        return cls(unit, step / unit, omega, power, starts[last], level, tied)
+        level = min(late / error[last] ** 2, tied) * min(
+            max(2 * late / early - 0.5, 0), 1
+        )
+        omega = k[:n_kept] * (2 * np.pi / _PERIOD)
+        step = step / unit * (n_kept < len(k))
+        return cls(unit, step, omega, power[:n_kept], starts[last], level, tied)
 
     @property
     def cutoff(self) -> float:
@@ -107,12 +109,10 @@ class Artefacts:
         signal[np.argmax(np.cumsum(signal[: self.cut] - noise)) + 1 :] = 0
         band, h, removed, passed = _gaussians()
         # No more is needed than if each value were one row.
-        tried = slice(*h.searchsorted([2 / self.omega[-1], self.tied**0.2]))
-        signal, excess = (
-            np.bincount(band[: len(a) - 1], a[1:]) for a in (signal, excess)
-        )
-        bands = slice(len(signal))
-        best = (removed[tried, bands] @ signal + passed[tried, bands] @ excess).argmin()
+        tried = slice(*h.searchsorted([1 / self.omega[-1], self.tied**0.2]))
+        bias, leak = (np.bincount(band[: len(a) - 1], a[1:]) for a in (signal, excess))
+        risk = removed[tried, : len(bias)] @ bias + passed[tried, : len(leak)] @ leak
+        best = risk.argmin() if len(risk) else 0
         return float(h[tried][best] * self.unit) if best else 0.0
 
     def comb(self, widths: Array, size: float) -> Array:
@@ -120,14 +120,11 @@ class Artefacts:
 
         On a lattice, the widths are whole numbers of steps.
         """
-        w, kept = widths / self.unit, self.omega * self.step <= np.pi
-        cycles = self.omega[kept] / (2 * np.pi)
+        w, cycles = widths / self.unit, self.omega / (2 * np.pi)
         passed = (np.sinc(np.outer(w, cycles)) / np.sinc(self.step * cycles)) ** 2
-        whole = (2 * passed @ self.power[kept] - 1) / _PERIOD
-        share = 2 * passed @ self._excess(size)[kept] / _PERIOD / whole
-        if (
-            kept.all()
-        ):  # ties that the grid does not show come from a still finer rounding
-            step = max(self.tied - self.power[len(kept) // 2 :].mean(), 0) / whole
-            share += (step / w) ** 2 / 6
+        whole = (2 * passed @ self.power - 1) / _PERIOD
+        share = 2 * passed @ self._excess(size) / _PERIOD / whole
+        if not self.step:  # ties that the grid does not show come from a finer rounding
+            unseen = max(self.tied - self.power[len(cycles) // 2 :].mean(), 0)
+            share += (unseen / whole / w) ** 2 / 6
         return share.clip(0, 1)

@@ -1,5 +1,7 @@
 """How a feature was recorded: which values are equal but for float noise, and their step."""
 
+from math import ceil, log
+
 import numpy as np
 
 from .._typing import Array
@@ -22,12 +24,11 @@ _OFF_STEP = 0.15
 def merge_near_ties(column: Column) -> Column:
     """The distinct values, where those that differ by float noise alone are one."""
     column = column.distinct
-    x, middle = column.values, len(column) // 2
-    level = _noise_level(x[:: 1 + len(x) // (2 * _PROBES)])
-    if (
-        len(x) >= 2 * _PROBES
-    ):  # thinning keeps the large groups, and a stretch the small
-        level = level or _noise_level(x[middle : middle + _PROBES])
+    x = column.values
+    level = _noise_level(x[:: 1 + len(x) // _PROBES])
+    # Thinning keeps the large groups, and a stretch the small ones.
+    if not level and len(x) >= _PROBES:
+        level = _noise_level(x[len(x) // 2 :][:_PROBES])
     return column.merge(np.diff(x) > level) if level else column
 
 
@@ -37,16 +38,13 @@ def _noise_level(x: Array) -> float:
     ordered, few = np.sort(gaps), 1 + int(_BY_CHANCE * len(gaps))
     # Noise leaves a void among the sizes of the gaps; only levels in a void are tried.
     below = ordered[few:-1]
-    below = below[
-        ordered[:-1].take(np.arange(len(below)) + 2 * few, mode="clip") > 10 * below
-    ]
+    above = ordered[:-1].take(np.arange(len(below)) + 2 * few, mode="clip")
+    levels = {ceil(log(gap)) for gap in below[above > 10 * below].tolist()}
     best, found = 0, 0.0
     if len(gaps) < 100:  # too few to show a void, but 0.1 + 0.2 is 0.3 all the same
-        last_digits = (gaps <= 4e-16 * np.abs(x[1:])) & (
-            gaps < _TIGHT * gaps.max(initial=0)
-        )
-        found = gaps[last_digits].max(initial=0)
-    for level in np.exp(np.unique(np.ceil(np.log(below))) + 0.5) if len(below) else []:
+        last_digits = np.minimum(4e-16 * np.abs(x[1:]), _TIGHT * ordered[-1:])
+        found = gaps[gaps <= last_digits].max(initial=0)
+    for level in np.exp([power + 0.5 for power in sorted(levels)]):
         cuts = (gaps > level).nonzero()[0]
         width = x[np.append(cuts, -1)] - x[np.append(0, cuts + 1)]
         around = np.concatenate([[np.inf], gaps[cuts], [np.inf]])
@@ -69,17 +67,14 @@ def without_strays(column: Column) -> Column:
 
 def lattice_step(column: Column) -> float:
     """The largest step of which the gaps between distinct values are multiples, or 0."""
-    column, stride = without_strays(column), 1 + len(column) // _PROBES
-    x, counts = column.values, column.weights
+    if len(column := without_strays(column)) < 2:
+        return 0.0
+    x, counts, stride = column.values, column.weights, 1 + len(column) // _PROBES
     gaps = x[1::stride] - x[:-1:stride]
     weights = np.minimum(counts[1::stride], counts[:-1:stride])
-    for gap in (
-        np.sort(gaps)[len(gaps) // np.array([2, 4, 10, 30])] if len(gaps) else []
-    ):
-        small, alike = (
-            gaps < 12.5 * gap,
-            np.abs(np.log(gaps) - np.log(gap)) < 2 * _OFF_STEP,
-        )
+    for gap in np.sort(gaps)[len(gaps) // np.array([2, 4, 10, 30])]:
+        small = gaps < 12.5 * gap
+        alike = np.abs(np.log(gaps) - np.log(gap)) < 2 * _OFF_STEP
         steps = gaps[small] / gaps[alike].mean()
         whole = np.rint(steps)
         fits = weights[small] * ((np.abs(steps - whole) < _OFF_STEP) & (whole > 0))
@@ -92,18 +87,17 @@ def lattice_step(column: Column) -> float:
     return 0.0
 
 
-def drifts(column: Column) -> bool:
-    """Whether neighbours are evenly spaced, as on a lattice after a logarithm."""
+def drifts(column: Column, step: float) -> bool:
+    """Whether the step grows along the values, as with significant digits or a logarithm."""
     common = without_strays(column)
     gaps, inner = np.diff(common.values), common.weights[1:-1]
-    even = np.maximum(gaps[1:], gaps[:-1]) < 1.5 * np.minimum(gaps[1:], gaps[:-1])
-    return len(inner) > 5 and inner @ even > 0.7 * inner.sum()  # a fifth are, by chance
+    short, long = np.minimum(gaps[1:], gaps[:-1]), np.maximum(gaps[1:], gaps[:-1])
+    even = (long < 1.5 * short) & (short > 1.5 * step)  # a fifth are, by chance
+    return bool(len(inner) > 5 and inner @ even > 0.7 * inner.sum())
 
 
 def lattice_counts(column: Column, step: float) -> Array:
     """The rows at each point of the lattice, with long runs of zeros cut to two."""
-    if not step and drifts(column):
-        return without_strays(column).weights
     jumps = np.full(len(column) - 1, 3)
     if step:
         with np.errstate(over="ignore"):

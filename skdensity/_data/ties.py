@@ -13,7 +13,13 @@ from scipy.ndimage import maximum_filter, uniform_filter1d
 from .._typing import Array
 from .artefacts import Artefacts
 from .column import Column
-from .recording import drifts, lattice_counts, lattice_step, merge_near_ties
+from .recording import (
+    drifts,
+    lattice_counts,
+    lattice_step,
+    merge_near_ties,
+    without_strays,
+)
 
 #: Ties that multiply the variance by less than this are not looked into.
 _FEW_TIES = 1.02
@@ -26,9 +32,10 @@ _SPIKE = 1.6, 2.6
 #: A count whose squared residual is this many times the median one is a feature of the
 #: density. Derived: noise passes it once in 2000 times.
 _OUTLYING = 26
-#: A factor that so many counts share is no chance (1 in 256). Up to as much it is taken for
-#: copies of the whole sample, and beyond for a balanced design.
-_COMMON = 8
+#: About two standard errors of the noise that a spectrum shows.
+_DOUBT = 1.3
+#: So many counts that are all even, or all multiples of 3, are copies: chance is 1 in 256.
+_MANY = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +56,8 @@ class Ties:
         What the ties of ``rest`` add to its spectrum; None if it has none to speak of.
     copies : float
         How many rows carry the information of one.
+    drifting : bool
+        Whether the values were rounded to a step that varies along them.
     """
 
     column: Column
@@ -57,41 +66,55 @@ class Ties:
     step: float = 0.0
     artefacts: Artefacts | None = None
     copies: float = 1.0
+    drifting: bool = False
 
     @classmethod
     def of(cls, column: Column) -> Self:
         """Explain the ties of a sorted feature."""
-        column = merge_near_ties(column)
-        if (
-            column.total < 2
-        ):  # one row has nearly all the weight, which leaves no spread
-            return cls(column, Column(column.values), np.empty(0))
+        column, none = merge_near_ties(column), np.empty(0)
+        counts, total = column.counts, column.total
+        if total < 2:  # one row has nearly all the weight, which leaves no spread
+            return cls(column, Column(column.values), none)
         if len(column) == 1:
-            return cls(column, column, np.empty(0), copies=column.total)
+            return cls(column, column, none, copies=total)
         # Relative weights are scaled so that their squares sum to their total.
-        if (
-            counts := column.counts
-        ) is None or counts @ counts < _FEW_TIES * column.total:
-            return cls(column, column, np.empty(0))
-        factor = int(np.gcd.reduce(counts.astype(np.int64)))
-        if 1 < factor <= _COMMON <= len(counts) and not (counts % factor).any():
-            once = cls.of(Column(column.values, counts / factor))
-            rest = (
-                column
-                if once.rest is once.column
-                else Column(column.values, once.rest.weights * factor)
-            )
-            return replace(once, column=column, rest=rest, copies=once.copies * factor)
+        if counts is None or counts @ counts < _FEW_TIES * total:
+            return cls(column, column, none)
+        shared = [
+            k for k in (6, 3, 2) if len(counts) >= _MANY and not (counts % k).any()
+        ]
+        factor = max(shared, default=1)
+        if counts @ counts < _FEW_TIES * total * factor:
+            return cls(column, column, none, copies=factor)
+
         beside = maximum_filter(counts, footprint=[1, 1, 0, 1, 1], mode="constant")
         ordinary = np.maximum(beside, np.sort(counts)[-4:][0])
-        kept = np.interp(counts / ordinary, _SPIKE, [_SPIKE[0], 1])
-        kept = np.minimum(counts, kept * ordinary)
-        rest = Column(column.values, kept) if (kept < counts).any() else column
-        least = np.maximum(_ATOM * ordinary, max(8 * counts.min(), 0.01 * column.total))
-        step = lattice_step(column)
-        artefacts = Artefacts.of(rest, step)
+        least = np.maximum(_ATOM * ordinary, max(8 * counts.min(), 0.01 * total))
         atoms = column.values[counts >= least * (1 - 1e-9)]
-        return cls(column, rest, atoms, step, artefacts, _copies(rest, step, artefacts))
+        kept = ordinary * np.interp(counts / ordinary, _SPIKE, [_SPIKE[0], 1])
+        cut = kept < counts
+        rest = (
+            Column(column.values, np.where(cut, kept, counts)) if cut.any() else column
+        )
+        once = rest if factor == 1 else Column(rest.values, rest.weights / factor)
+        drifting = drifts(column.bulk, step := lattice_step(column.bulk))
+        step *= not drifting
+        artefacts, bulk = Artefacts.of(once, step), once.bulk
+        cells = without_strays(bulk).weights if drifting else lattice_counts(bulk, step)
+        noise = min(
+            _noise(cells, step > 0 or drifting), _DOUBT * artefacts.floor * once.total
+        )
+        # On a coarse lattice, the curvature of the law swamps the noise.
+        trust = min(max((bulk.scale / step - 2) / 4, 0), 1) if step else 1
+        return cls(
+            column,
+            rest,
+            atoms,
+            step,
+            artefacts,
+            factor * max(noise, 1) ** trust,
+            drifting,
+        )
 
     @property
     def n_values(self) -> int:
@@ -111,9 +134,7 @@ class Ties:
     @property
     def aligned(self) -> bool:
         """Whether cells of ``step`` about the anchor suit the values; not if their step drifts."""
-        return self.step > 0 and not (
-            lattice_step(self.rest) == 0 and drifts(self.rest)
-        )
+        return self.step > 0 and not self.drifting
 
     def over_heaps(self, size: float) -> Self:
         """The same ties with a step that spans any heaps, in an odd number of steps."""
@@ -153,15 +174,12 @@ class Ties:
         return max(self.step / 2, self.artefacts.resolution(size * self.share))
 
 
-def _copies(column: Column, step: float, artefacts: Artefacts) -> float:
-    """How much noisier than Poisson's the counts are.
+def _noise(counts: Array, lattice: bool) -> float:
+    """How much noisier than Poisson's some counts are, but for a few places.
 
-    Copies make them so everywhere and at every frequency. Spikes and jumps do so in a
-    few places, and heaps at a few frequencies, so the lesser of two estimates counts.
+    Copies make them so everywhere and at every frequency, spikes and jumps in a few places,
+    and heaps at a few frequencies. So this and the floor of the spectrum both bound the copies.
     """
-    column = column.bulk
-    counts = lattice_counts(column, step)
-    lattice = step or counts.all()
     padded = counts if lattice and len(counts) > 2 else np.pad(counts, 2)
     expected = np.convolve(padded, [1, 4, 1], "valid")
     ratios = np.convolve(padded, [1, -2, 1], "valid") ** 2 / expected.clip(1e-300)
@@ -169,8 +187,4 @@ def _copies(column: Column, step: float, artefacts: Artefacts) -> float:
     weights = expected * (ratios <= _OUTLYING * usual)
     if lattice:  # the tails tell as much as the middle
         weights /= uniform_filter1d(expected, 15).clip(1e-300)
-    by_place = weights @ ratios / weights.sum()
-    by_frequency = 1.3 * artefacts.floor * column.total
-    # On a coarse lattice, the curvature of the law swamps the noise.
-    trust = min(max((column.scale / step - 2) / 4, 0), 1) if step else 1
-    return float(max(min(by_place, by_frequency), 1) ** trust)
+    return float(weights @ ratios / weights.sum())
