@@ -40,7 +40,7 @@ class Artefacts:
 
     ``cut`` is the position at which artefacts begin, and ``level`` the power that all
     frequencies have. ``tied`` is the chance that two rows are equal, the mean power.
-    ``step`` is that of the lattice, or 0 if there is none that the frequencies reach.
+    ``floor`` is the power of the noise. ``step`` is that of the lattice, or 0 if there is none that the frequencies reach.
     """
 
     unit: float
@@ -50,6 +50,7 @@ class Artefacts:
     cut: int
     level: float
     tied: float
+    floor: float
 
     @classmethod
     def of(cls, column: Column, step: float) -> Self:
@@ -75,8 +76,11 @@ class Artefacts:
         independent = starts * (np.pi / _PERIOD)  # a peak is about 2 / unit wide
         # One standard error of an octave's logarithm is 1 / sqrt(independent).
         error = np.exp(independent**-0.5)
-        quiet = max(np.min(octaves * error**3), 1 / column.total)
-        last = np.flatnonzero(octaves <= quiet * error**2)[-1]
+        # The power between the peaks, from the lower quartile of an exponential law.
+        floor = np.partition(power[:n_kept], n_kept // 4)[n_kept // 4] / -np.log(0.75)
+        quiet = max(min(np.min(octaves * error**3), floor), 1 / column.total)
+        least = octaves / error**2
+        last = np.flatnonzero(least <= max(quiet, least.min()))[-1]
         # A spectrum that is still falling when the first peak comes has shown no level.
         late, early = octaves[last * 4 // 5], octaves[last // 4]
         level = min(late / error[last] ** 2, tied) * min(
@@ -84,17 +88,12 @@ class Artefacts:
         )
         omega = k[:n_kept] * (2 * np.pi / _PERIOD)
         step = step / unit * (n_kept < len(k))
-        return cls(unit, step, omega, power[:n_kept], starts[last], level, tied)
+        return cls(unit, step, omega, power[:n_kept], starts[last], level, tied, floor)
 
     @property
     def cutoff(self) -> float:
         """The frequency at which artefacts begin, in the data's units."""
         return self.omega[self.cut] / self.unit
-
-    @property
-    def floor(self) -> float:
-        """The power between the peaks, from the lower quartile of an exponential law."""
-        return np.partition(self.power, k := len(self.power) // 4)[k] / -np.log(0.75)
 
     def _excess(self, size: float) -> Array:
         """The power of the artefacts, beyond the noise of that many rows."""

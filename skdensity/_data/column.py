@@ -101,9 +101,9 @@ class Column:
 
     @cached_property
     def mode(self) -> float:
-        """The middle one of the commonest values."""
+        """Of the commonest values, the nearest to the mean."""
         commonest = self.values[self.weights == self.weights.max()]
-        return float(commonest[len(commonest) // 2])
+        return float(commonest[np.abs(commonest - self.mean).argmin()])
 
     @cached_property
     def spread(self) -> float:
