@@ -71,6 +71,7 @@ class Kind:
         """The lower and the upper edge of each level's cell."""
         levels, middles = self.levels, self.levels[:-1] / 2 + self.levels[1:] / 2
         half = self.tolerance if self.name == "categorical" else self.step / 2
+        half = np.maximum(half, np.spacing(np.abs(levels)))
         low = np.maximum(levels - half, np.append(-np.inf, middles))
         return low, np.minimum(levels + half, np.append(middles, np.inf))
 
@@ -152,14 +153,12 @@ def number_kind(name: str, ties: Ties) -> Kind:
         return _inflated(column, ties.atoms)
     if name == "auto":
         return CONTINUOUS
-    if len(column) < 3:  # too few values for a continuum beside the atom
-        return _discrete(column, 0)
     return _inflated(column, column.values[[np.argmax(column.weights)]])
 
 
 def _without_sentinel(column: Column) -> Column:
     """The column without its far outliers, if they are no more than strays."""
-    bulk = column.bulk
+    bulk = column.bulk if len(column) > 2 else column
     return bulk if bulk.total >= (1 - STRAYS) * column.total else column
 
 
@@ -181,7 +180,7 @@ def _discrete(column: Column, stray: float, lattice: float = 0.0) -> Kind:
         step = max(10.0**-decimals, 1e-6 * abs(x[0]))
     else:
         if lattice:
-            on = np.cos(2 * np.pi * ((x - column.mode) / lattice % 1)) > 0.6
+            on = np.cos((x - column.mode) % lattice * (2 * np.pi / lattice)) > 0.6
             on |= column.weights >= STRAYS * column.total
             common = on & (common | (np.count_nonzero(on & common) < 2))
         common |= common.sum() < 2
@@ -198,6 +197,8 @@ def _discrete(column: Column, stray: float, lattice: float = 0.0) -> Kind:
 def _inflated(column: Column, atoms: Array) -> Kind:
     """Cells of one recording step at the atoms, which bound the rest if they are extreme."""
     rest = _without_sentinel(column[~np.isin(column.values, atoms)])
+    if len(rest) < 2:  # too few values for a continuum beside the atoms
+        return _discrete(column, 0)
     step = float(np.median(np.diff(rest.values)))
     # A cell must not swallow more than a few rows. An atom that others crowd is a heap,
     # if another atom has room.

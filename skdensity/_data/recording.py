@@ -92,7 +92,7 @@ def drifts(column: Column, step: float) -> bool:
     common = without_strays(column)
     gaps, inner = np.diff(common.values), common.weights[1:-1]
     short, long = np.minimum(gaps[1:], gaps[:-1]), np.maximum(gaps[1:], gaps[:-1])
-    even = (long < 1.5 * short) & (short > 1.5 * step)  # a fifth are, by chance
+    even = (long < 1.45 * short) & (short > 1.45 * step)  # a fifth are, by chance
     return bool(len(inner) > 5 and inner @ even > 0.7 * inner.sum())
 
 

@@ -92,10 +92,14 @@ class Ties:
         least = np.maximum(_ATOM * ordinary, max(8 * counts.min(), 0.01 * total))
         atoms = column.values[counts >= least * (1 - 1e-9)]
         kept = ordinary * np.interp(counts / ordinary, _SPIKE, [_SPIKE[0], 1])
+        kept = factor * np.ceil(
+            kept / factor - 1e-9
+        )  # whole rows have symmetric quantiles
         cut = kept < counts
         rest = (
             Column(column.values, np.where(cut, kept, counts)) if cut.any() else column
         )
+        rest = rest if rest.total >= 2 else Column(column.values)
         once = rest if factor == 1 else Column(rest.values, rest.weights / factor)
         drifting = drifts(column.bulk, step := lattice_step(column.bulk))
         step *= not drifting
