@@ -23,6 +23,8 @@ _MANY_TIMES = 3
 _STRAY = 0.005
 #: The share of the other rows that may lie in an atom's cell, or beyond a bounding atom.
 _SWALLOWED = 0.05
+#: A value within so many steps of a cell's edge may cross it by float noise.
+_EDGE = 0.01
 #: What was never seen is scored as if this much of a row had been.
 _UNSEEN_ROWS = 1e-3
 
@@ -186,11 +188,10 @@ def _discrete(column: Column, stray: float, lattice: float = 0.0) -> Kind:
         common |= common.sum() < 2
         gaps = np.diff(x[common])
         step = float(np.median(gaps))
-        if (
-            np.mean(np.abs(gaps - step) < 0.01 * step) < 0.5
-        ):  # uneven: let more cells touch
+        # Among uneven values, more of the cells are made to touch.
+        if np.mean(np.abs(gaps - step) < 0.01 * step) < 0.5:
             step = float(np.quantile(gaps, 0.75))
-        common |= Kind("discrete", x[common], step).states(x) < 0
+        common |= Kind("discrete", x[common], step * (1 - _EDGE)).states(x) < 0
     return Kind("discrete", x[common], step, log_unseen=_log_unseen(column.total, step))
 
 
@@ -212,7 +213,7 @@ def _inflated(column: Column, atoms: Array) -> Kind:
     levels, ends = [atoms], [-np.inf, np.inf]
     for side, sign in enumerate((-1, 1)):
         edge = atoms[-side] + sign * step / 2
-        beyond = sign * (rest.values - edge) > 0
+        beyond = sign * (rest.values - edge) > -_EDGE * step
         # A sentinel beyond the atom gets a cell too, so that the atom remains a bound.
         if rest.weights @ beyond <= min(_STRAY * column.total, _SWALLOWED * rest.total):
             levels.append(rest.values[beyond])
