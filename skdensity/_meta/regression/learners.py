@@ -21,13 +21,12 @@ Predictor = Callable[[Array], Array]
 
 # All tuned on real tables, for accuracy against work.
 #: Folds of the ridge regressions, which cost little.
-_RIDGE_FOLDS = 16
+_RIDGE_FOLDS = 12
 _PENALTIES = np.geomspace(1e-3, 1e4, 22)
 #: Centres of the kernel machine, and the steps in which it learns its metric on them.
-N_CENTERS, _METRIC_STEPS = 500, 2
-#: Boosting adds this many trees at a time, at most so often, while they cut the held-out
-#: error by this share.
-BOOSTING_STEP, MAX_BOOSTING_STEPS, _MIN_GAIN = 30, 6, 0.015
+N_CENTERS, _METRIC_STEPS = 400, 2
+#: Boosted trees: few, unless the last third of those cut the held-out error by this share.
+FEW_TREES, MANY_TREES, _MIN_GAIN = 45, 150, 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +91,8 @@ def _kernel_features(metric: Array, centers: Array, Z: Array, basis: Array) -> A
     return _laplace(metric, centers, Z) @ basis
 
 
-def _chain(first: Predictor, second: Predictor, X: Array) -> Array:
+def chain(first: Predictor, second: Predictor, X: Array) -> Array:
+    """Apply one function, and then another."""
     return second(first(X))
 
 
@@ -124,7 +124,7 @@ def kernel_machine(
     basis = 3 * linalg.inv(linalg.cholesky(K))
     features = partial(_kernel_features, metric, centers, basis=basis)
     predict, held_out = ridge(features(Z), z, weights, rng)
-    return partial(_chain, features, predict), held_out
+    return partial(chain, features, predict), held_out
 
 
 def forest(
@@ -153,9 +153,10 @@ def forest(
 def first_booster(
     Z: Array, z: Array, weights: Array | None, held: Array, seed: int
 ) -> HistGradientBoostingRegressor:
-    """Gradient boosting on one fold, for as long as its held-out rows gain."""
+    """Gradient boosting on one fold, with many trees if its held-out rows call for them."""
     model = HistGradientBoostingRegressor(
         learning_rate=0.15,
+        max_iter=FEW_TREES,
         max_leaf_nodes=int(np.clip(np.sqrt(len(z)) / 3, 4, 24)),
         min_samples_leaf=int(np.clip(len(z) / 100, 5, 20)),
         max_features=0.4,
@@ -164,11 +165,8 @@ def first_booster(
         random_state=seed,
     )
     own, others = (None, None) if weights is None else (weights[held], weights[~held])
-    best = np.inf
-    for step in range(1, MAX_BOOSTING_STEPS + 1):
-        model.set_params(max_iter=step * BOOSTING_STEP).fit(Z[~held], z[~held], others)
-        error = np.average((model.predict(Z[held]) - z[held]) ** 2, weights=own)
-        if error > best * (1 - _MIN_GAIN):
-            break
-        best = error
+    stages = list(model.fit(Z[~held], z[~held], others).staged_predict(Z[held]))
+    errors = np.average((stages - z[held]) ** 2, axis=1, weights=own)
+    if errors[-1] < (1 - _MIN_GAIN) * errors[2 * FEW_TREES // 3]:
+        model.set_params(max_iter=MANY_TREES).fit(Z[~held], z[~held], others)
     return model

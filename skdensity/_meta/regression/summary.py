@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,13 +13,25 @@ from sklearn.base import clone
 from ..._numerics.chunks import chunks
 from ..._typing import Array
 from .design import Design
-from .learners import Average, Predictor, first_booster, forest, kernel_machine, ridge
+from .learners import (
+    Average,
+    Predictor,
+    chain,
+    first_booster,
+    forest,
+    kernel_machine,
+    ridge,
+)
 
 # All tuned on real tables, for accuracy against work.
 #: Folds of the boosted trees, or of the user's regressor.
 N_FOLDS = 4
-#: Trees, and the rows in a leaf: for the prediction, and for its error.
-FOREST, SPREAD_FOREST = (36, 3), (30, 15)
+#: Trees for the prediction, and the most leaves that each may have, roughly.
+N_TREES, _MAX_LEAVES = 36, 3000
+#: Trees for the size of the error, and the rows in a leaf.
+SPREAD_FOREST = 30, 15
+# The boosted trees start from this much of the additive model.
+_HEAD_START = 0.5
 #: Rows that are predicted out of fold. Only boosting learns from the others.
 MAX_ROWS = 40_000
 # The noise of `blur`, in mean absolute errors. It adds under 1% to the variance.
@@ -54,7 +67,7 @@ def _bends(design: Design) -> Array:
 class Blend:
     """An additive model, trees on its residuals, a kernel machine and boosted trees.
 
-    They are weighted by non-negative least squares, out of fold.
+    They are weighted by their predictions out of fold.
     """
 
     design: Design
@@ -75,39 +88,54 @@ class Blend:
     ) -> tuple[Self, Array]:
         """Also give the prediction of each row that a fold holds out."""
         Z, rows = design.compact(X), folds >= 0
-        boosted = _boost(Z, z, weights, folds, int(rng.integers(2**31)), n_jobs)
-        X, Z, z, weights = (
-            X[rows],
-            Z[rows],
-            z[rows],
-            weights[rows] / weights[rows].mean(),
+        t, w = z[rows], weights[rows] / weights[rows].mean()
+        basis = partial(design.additive, bends=_bends(design))
+        linear, smooth = ridge(basis(X[rows]), t, w, rng)
+        additive = partial(_in_batches, partial(chain, basis, linear))
+
+        start = np.empty(len(z))
+        start[rows], start[~rows] = smooth, additive(X[~rows])
+        seed = int(rng.integers(2**31))
+        boosted, rises = _boost(
+            Z, z - _HEAD_START * start, weights, folds, seed, n_jobs
         )
-        additive, smooth = ridge(design.additive(X, _bends(design)), z, weights, rng)
-        hint = blur(smooth, np.abs(z - smooth).mean(), rng)
-        trees, rest = forest(_beside(Z, hint), z - smooth, weights, rng, *FOREST)
-        kernels = kernel_machine(Z, z, weights, rng)
-        P = np.column_stack([smooth, smooth + rest, kernels[1], boosted[1][rows]])
-        means, level, root = (
-            weights @ P / len(z),
-            weights @ z / len(z),
-            np.sqrt(weights),
+        hinted = _beside(Z[rows], blur(smooth, np.abs(t - smooth).mean(), rng))
+        trees, rest = forest(
+            hinted, t - smooth, w, rng, N_TREES, 1 + len(t) // _MAX_LEAVES
         )
-        shares = nnls((P - means) * root[:, None], (z - level) * root)[0]
-        predictors = additive, trees, kernels[0], boosted[0]
-        self = cls(design, predictors, shares, level - means @ shares)
-        return self, P @ shares + self.intercept
+        kernels, fitted = kernel_machine(Z[rows], t, w, rng)
+        P = np.c_[smooth, smooth + rest, fitted, _HEAD_START * smooth + rises[rows]]
+        shares, intercept = _stack(P, t, w)
+        self = cls(design, (additive, trees, kernels, boosted), shares, intercept)
+        return self, P @ shares + intercept
 
     def __call__(self, X: Array) -> Array:
         """Predict encoded rows."""
-        return np.concatenate(
-            [self._predict(X[rows]) for rows in chunks(len(X), 1, 2**13)]
-        )
+        return _in_batches(self._predict, X)
 
     def _predict(self, X: Array) -> Array:
         (additive, trees, kernels, boosted), Z = self.predictors, self.design.compact(X)
-        smooth = additive(self.design.additive(X, _bends(self.design)))
-        P = [smooth, smooth + trees(_beside(Z, smooth)), kernels(Z), boosted(Z)]
+        smooth = additive(X)
+        rest = trees(_beside(Z, smooth))
+        P = [smooth, smooth + rest, kernels(Z), _HEAD_START * smooth + boosted(Z)]
         return self.weights @ P + self.intercept
+
+
+def _in_batches(predict: Predictor, X: Array) -> Array:
+    return np.concatenate(
+        [[], *(predict(X[rows]) for rows in chunks(len(X), 1, 2**13))]
+    )
+
+
+def _stack(P: Array, z: Array, weights: Array) -> tuple[Array, float]:
+    """Non-negative shares and an intercept, with large errors counted by their size."""
+    own = weights
+    for _ in range(4):
+        means, level, root = own @ P / own.sum(), own @ z / own.sum(), np.sqrt(own)
+        shares = nnls((P - means) * root[:, None], (z - level) * root)[0]
+        errors = np.abs(z - level - (P - means) @ shares)
+        own = weights / np.maximum(errors, weights @ errors / (2 * len(z)) + 1e-12)
+    return shares, level - means @ shares
 
 
 def _boost(
