@@ -6,8 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin
 
+from .._core.reading import settle
 from .._core.validation import atomic, check_count, check_number
 from .._data.column import Column
+from .._data.table import Table
+from .._distributions.base import Distribution
+from .._mixture.estimator import MixtureDensity
+from .._mixture.margins import Margin
+from .._mixture.search import Settings
 from .._typing import Array
 from .foreign import check_density_estimator
 from .held_out import HeldOutScores
@@ -16,6 +22,21 @@ from .tasks import DensityTask, issue_warnings
 # The threshold leaves about this many held-out rows below it, where there are as many:
 # the share that is flagged then has a relative standard error of a tenth, at most.
 _ROWS_BELOW = 100
+
+
+class SmoothMixtureDensity(MixtureDensity):
+    """A `MixtureDensity` that follows neither atoms nor heaps in a continuous column.
+
+    The height of such a spike says how values were recorded, not how ordinary a row is.
+    """
+
+    _settings = Settings(warps=(Margin.straight, Margin.johnson))
+
+    def _fit_columns(self, table: Table) -> Distribution:
+        smoothed = [
+            "continuous" if kind.name == "inflated" else "auto" for kind in table.kinds
+        ]
+        return super()._fit_columns(settle(table, self._schema, smoothed))
 
 
 class DensityOutlierDetector(OutlierMixin, DensityTask):
@@ -29,7 +50,8 @@ class DensityOutlierDetector(OutlierMixin, DensityTask):
     Parameters
     ----------
     estimator : density estimator, default=None
-        Anything with ``fit`` and ``score_samples``. None is ``MixtureDensity()``.
+        Anything with ``fit`` and ``score_samples``. None is a `MixtureDensity` that
+        smooths over the atoms and heaps of continuous columns.
     contamination : float, default=0.1
         Share of ordinary rows to flag, in (0, 0.5].
     n_folds : int, default=10
@@ -66,6 +88,9 @@ class DensityOutlierDetector(OutlierMixin, DensityTask):
         self.estimator = estimator
         self.contamination = contamination
         self.n_folds = n_folds
+
+    def _template(self) -> Any:
+        return SmoothMixtureDensity() if self.estimator is None else self.estimator
 
     @atomic
     def fit(

@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 from .._core.reading import read_queries, read_table, settle, tabulate
 from .._core.schema import Schema
 from .._core.validation import warn
-from .._data.support import Support
 from .._data.table import Table
 from .._distributions.base import Distribution
 from .._distributions.conditionals import Conditionals
@@ -50,29 +49,35 @@ def issue_warnings(members: Iterable[Member]) -> None:
         warn(warning)
 
 
+def beside(
+    schema: Schema, table: Table, other_schema: Schema, other: Table
+) -> tuple[Schema, Table]:
+    """The columns of two tables of the same rows. A name that is taken gets a suffix."""
+    names = None if schema.names is None else [*schema.names]
+    for name in other_schema.names or ["y"]:
+        if names is not None:
+            while name in names:
+                name = f"{name}_"
+            names.append(name)
+    schema = replace(schema, codecs=schema.codecs + other_schema.codecs, names=names)
+    return schema, replace(
+        table,
+        sample=table.sample.with_values(np.c_[table.sample.X, other.sample.X]),
+        kinds=[*table.kinds, *other.kinds],
+        support=table.support.beside(other.support),
+        labels=schema.labels,
+        requested=[*table.requested, *other.requested],
+    )
+
+
 def with_target(
     schema: Schema, table: Table, target: Schema, y: Array, kind: str = "auto"
 ) -> tuple[Schema, Table]:
-    """The table with one more column, last, under a name that no other has."""
-    names = None
-    if schema.names is not None:
-        (name,) = target.names or ["y"]
-        while name in schema.names:
-            name = f"{name}_"
-        names = [*schema.names, name]
-    schema = replace(schema, codecs=schema.codecs + target.codecs, names=names)
-    sample = table.sample.with_values(np.c_[table.sample.X, y])
-    alone = tabulate(target, sample.with_values(y[:, None]), kind)[1]
+    """The table with one more column, last."""
+    alone = tabulate(target, table.sample.with_values(y[:, None]), kind)[1]
     if table.settled:
         alone = settle(alone, target, kind)
-    return schema, replace(
-        table,
-        sample=sample,
-        kinds=[*table.kinds, *alone.kinds],
-        support=table.support.beside(Support.everywhere(1)),
-        labels=schema.labels,
-        requested=[*table.requested, *alone.requested],
-    )
+    return beside(schema, table, target, alone)
 
 
 def fill_cells(

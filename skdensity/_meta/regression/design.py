@@ -52,8 +52,13 @@ class Scores:
         with np.errstate(over="ignore"):
             return ((x - self.mean) / self.std).clip(-_REACH, _REACH)
 
+    def log(self, x: Array) -> Array:
+        """For positive values: logarithms, which span what the normal scores span."""
+        low, high = np.log(self.x[[0, -1]])
+        return (np.log(x.clip(self.x[0] / 2)) - low) * np.ptp(self.z) / (high - low)
+
     def __call__(self, x: Array) -> Array:
-        """Halfway between the two: skew is tamed, and straight lines stay nearly so."""
+        """Halfway between `normal` and `linear`: skew is tamed, but lines bend little."""
         return (self.normal(x) + self.linear(x)) / 2
 
 

@@ -18,17 +18,29 @@ from ..._data.folds import distinct_rows
 from ..._data.table import Table
 from ..._distributions.conditionals import Conditionals
 from ..._mixture.estimator import MixtureDensity
+from ..._mixture.search import Settings
 from ..._typing import Array, RandomState
 from ..foreign import check_normalized
 from ..members import fit_member
-from ..tasks import DensityTask, completed_for, issue_warnings, with_target
-from .design import Design, Scores
+from ..tasks import DensityTask, beside, completed_for, issue_warnings, with_target
+from .design import Design
 from .given import GivenRegressor, check_regressor
 from .laws import PredictedDistribution, Target
-from .summary import Blend, Spread, assign_folds
+from .summary import Blend, Spread, assign_folds, choose_scale
 
 # With fewer distinct rows, predictions out of fold say nothing: two for each fold.
 _MIN_ROWS = 8
+#: Components of the default density. Tuned on real tables, for accuracy against work.
+MAX_COMPONENTS = 24
+# A mixture also gets the columns themselves if there are so few, to see how the law's
+# shape changes. A limit on the work.
+_FEW_COLUMNS = 3
+
+
+class SmallMixtureDensity(MixtureDensity):
+    """A `MixtureDensity` of few components, which is enough beside a good prediction."""
+
+    _settings = Settings(max_components=MAX_COMPONENTS)
 
 
 class DensityRegressor(RegressorMixin, DensityTask):
@@ -43,7 +55,7 @@ class DensityRegressor(RegressorMixin, DensityTask):
     Parameters
     ----------
     estimator : density estimator, default=None
-        None is ``MixtureDensity()``. Its last column is the target, so bounds on that are
+        None is a `MixtureDensity`. Its last column is the target, so bounds on that are
         ``MixtureDensity(bounds={-1: (0, 100)})``.
     regressor : "auto", None or regressor, default="auto"
         "auto" blends an additive model, extra trees, a kernel machine and gradient
@@ -60,8 +72,9 @@ class DensityRegressor(RegressorMixin, DensityTask):
     Attributes
     ----------
     estimator_ : estimator
-        The fitted density of "prediction", "spread" and the target; or, with
-        ``regressor=None``, of the columns and the target.
+        The fitted density of the prediction, its spread and the target. With
+        ``regressor=None`` the table's columns take the place of the first two; a mixture
+        gets them as well if there are at most three.
     n_features_in_ : int
         Number of features seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -98,8 +111,10 @@ class DensityRegressor(RegressorMixin, DensityTask):
         self.random_state = random_state
 
     def _template(self) -> Any:
-        default = MixtureDensity(n_jobs=self.n_jobs, random_state=self.random_state)
-        return default if self.estimator is None else self.estimator
+        if self.estimator is not None:
+            return self.estimator
+        default = MixtureDensity if self.regressor is None else SmallMixtureDensity
+        return default(n_jobs=self.n_jobs, random_state=self.random_state)
 
     @atomic
     def fit(
@@ -158,8 +173,8 @@ class DensityRegressor(RegressorMixin, DensityTask):
             return schema, table, y
         rows, weights = sample.X[first], np.bincount(which, sample.weights)
         design, folds = Design.of(rows, weights, labelled), assign_folds(len(rows), rng)
-        self._scores = Scores.of(y[first], weights)
-        z, held = self._scores(y[first]), folds >= 0
+        self._scale = choose_scale(design, rows, y[first], weights, rng)
+        z, held = self._scale(y[first]), folds >= 0
 
         if isinstance(self.regressor, str):
             self._predictor, prediction = Blend.fit(
@@ -170,15 +185,20 @@ class DensityRegressor(RegressorMixin, DensityTask):
             self._predictor, prediction = GivenRegressor.fit(
                 self.regressor, X, y, read, folds[which], seed, self.n_jobs
             )
-            prediction = self._scores(prediction[first][held])
+            prediction = self._scale(prediction[first][held])
         summary = np.zeros((len(rows), 2))
         self._spread, summary[held] = Spread.fit(
             design, rows[held], z[held], prediction, weights[held], rng
         )
+        own = Schema.numeric(2, ["prediction", "spread"])
         part = sample.with_values(summary[which]).take(held[which])
-        schema = Schema.numeric(2, ["prediction", "spread"])
-        table = settle(tabulate(schema, part, "auto")[1], schema, "continuous")
-        return schema, table, y[held[which]]
+        short = settle(tabulate(own, part, "auto")[1], own, "continuous")
+        mixture = isinstance(self._template(), MixtureDensity)
+        self._n_kept = len(schema) if mixture and len(schema) <= _FEW_COLUMNS else 0
+        if self._n_kept:
+            table = table.with_sample(sample.take(held[which]))
+            own, short = beside(schema, settle(table, schema), own, short)
+        return own, short, y[held[which]]
 
     def predict_distribution(self, X: ArrayLike) -> PredictedDistribution:
         """Predict the law of each row's target.
@@ -199,8 +219,9 @@ class DensityRegressor(RegressorMixin, DensityTask):
             if isinstance(self._predictor, Blend):
                 prediction = self._predictor(rows)
             else:
-                prediction = self._scores(self._predictor(X, rows))
-            rows = np.c_[prediction, self._spread(rows, prediction)]
+                prediction = self._scale(self._predictor(X, rows))
+            spread = self._spread(rows, prediction)
+            rows = np.c_[rows[:, : self._n_kept], prediction, spread]
         return PredictedDistribution(self._target, rows.copy())
 
     def _laws_and_targets(self, X: Any, y: Any) -> tuple[Conditionals, Array]:

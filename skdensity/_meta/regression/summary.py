@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from ..._numerics.chunks import chunks
 from ..._typing import Array
-from .design import Design
+from .design import Design, Scores
 from .learners import (
     Average,
     Predictor,
@@ -34,6 +34,8 @@ SPREAD_FOREST = 30, 15
 _HEAD_START = 0.5
 #: Rows that are predicted out of fold. Only boosting learns from the others.
 MAX_ROWS = 40_000
+# The rows on which the target's scale is chosen, and the ratio of errors that changes it.
+_TRIAL_ROWS, _CLEARLY_BETTER = 2000, 0.97
 # The noise of `blur`, in mean absolute errors. It adds under 1% to the variance.
 _BLUR = 0.12
 # Where the additive model may bend, in normal scores, if there are at most so many numbers.
@@ -44,6 +46,29 @@ def assign_folds(n_rows: int, rng: np.random.Generator) -> Array:
     """The fold that holds each row out, or -1 if none does."""
     order = rng.permutation(n_rows)
     return np.where(order < MAX_ROWS, order % N_FOLDS, -1)
+
+
+def choose_scale(
+    design: Design, X: Array, y: Array, weights: Array, rng: np.random.Generator
+) -> Predictor:
+    """The increasing map of the target behind which an additive model predicts it best.
+
+    With little noise, any bend in the wrong place would be most of the error.
+    """
+    scores, rows = Scores.of(y, weights), rng.permutation(len(y))[:_TRIAL_ROWS]
+    scales: list[Predictor] = [scores, scores.linear]
+    if 0 < y.min() == scores.x[0] < scores.x[-1]:
+        scales.append(scores.log)
+    F, y, weights = design.additive(X[rows], _BENDS[:0]), y[rows], weights[rows]
+    errors = []
+    for scale in scales:
+        fitted = ridge(F, scale(y), weights / weights.mean(), np.random.default_rng(0))[
+            1
+        ]
+        common = np.interp(fitted, scale(scores.x), scores(scores.x))
+        errors.append(weights @ np.abs(common - scores(y)))
+    errors[0] *= _CLEARLY_BETTER
+    return scales[np.argmin(errors)]
 
 
 def blur(held_out: Array, error: Array | float, rng: np.random.Generator) -> Array:
