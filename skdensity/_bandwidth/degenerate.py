@@ -1,7 +1,7 @@
-"""What every method needs done before and after it, on data that are not continuous.
+"""Selection on data with constant features, atoms or ties.
 
-Constant features and atoms are set aside first. Afterwards the bandwidth is kept from
-showing the rounding, and the constant features get one too.
+Constant features and atoms are set aside before a method runs. Afterwards its bandwidth
+is widened until it hides the ties, and the constant features get one too.
 """
 
 from dataclasses import dataclass

@@ -12,6 +12,10 @@ from .result import Selection
 from .spectrum import Spectrum
 from .univariate import FINE_STRUCTURE, RULES, SILVERMAN, least_bandwidth
 
+#: How much of its log distance from the normal reference a matrix keeps, by that distance:
+#: a quarter where noise explains it, and all where it cannot. Tuned on normal samples.
+_TRUST = (0.2625, 0.6), (0.25, 1)
+
 
 def minimize_amise(spectrum: Spectrum, log_pilot: float, full: bool) -> Array:
     """The matrix of least asymptotic error, which is convex in it: by Newton's method."""
@@ -66,7 +70,7 @@ def resolved_spectrum(data: Multivariate) -> Spectrum:
 def _toward_normal(matrix: Array, reference: float) -> Array:
     """Shrink a matrix towards the normal reference, where noise explains their difference."""
     eigenvalues, vectors = np.linalg.eigh(matrix / reference**2)
-    trust = np.clip((np.abs(np.log(eigenvalues)).max() - 0.15) / 0.45, 0.25, 1)
+    trust = np.interp(np.abs(np.log(eigenvalues)).max(), *_TRUST)
     return reference**2 * (vectors * eigenvalues**trust) @ vectors.T
 
 

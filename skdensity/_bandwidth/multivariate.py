@@ -22,18 +22,21 @@ from .spectrum import Spectrum, close_gaps, grid_spectrum
 #: Up to this many features, pair sums come from a binned transform.
 MAX_BINNED = 3
 _MAX_PAIRED = 1500
+#: In robust standard deviations: rows further out are left out of the covariance, and longer
+#: gaps are closed. Derived: a normal law reaches neither.
+_FAR, _LONG_GAP = 8, 12
 #: The rows that it takes to follow correlation, for each feature. Tuned on normal samples.
 _ROWS_FOR_FULL = 5
 #: Neighbours that share a coarse feature's value would give it no width at all.
 _LEAST_LOCAL = 0.01
 
 
-def _squeezed(sample: Sample) -> tuple[Array, Array]:
+def _without_gaps(sample: Sample) -> tuple[Array, Array]:
     """Rows about their medians with the long gaps of each feature closed, and their unit."""
     unit = np.array([ties.rest.unit for ties in sample.ties])
     Z = Bandwidth(unit).whiten(sample.X, sample.center)
     for j, column in enumerate(sample.columns):
-        x, longest = column.values, 12 * unit[j]
+        x, longest = column.values, _LONG_GAP * unit[j]
         if x[-1] - x[0] > longest and np.diff(x).max() > longest:
             closed = close_gaps(x, longest) / unit[j]
             Z[np.argsort(Z[:, j]), j] = (
@@ -44,10 +47,10 @@ def _squeezed(sample: Sample) -> tuple[Array, Array]:
 
 def _covariance(Z: Array, weights: Array) -> Array:
     """Covariance of robustly scaled rows, without the outliers."""
-    far = np.abs(Z) > 8
+    far = np.abs(Z) > _FAR
     if (kept := weights * ~far.any(axis=1)).sum() > 0.8 * weights.sum():
         weights = kept
-    Z = Z.clip(-8, 8)
+    Z = Z.clip(-_FAR, _FAR)
     Z = Z - weights @ Z / weights.sum()
     covariance = (Z.T * weights) @ Z / max(weights.sum() - 1, weights.sum() / 2)
     return covariance + np.diag(np.diag(covariance) < 1e-6)
@@ -69,7 +72,7 @@ class Multivariate:
     @classmethod
     def standardize(cls, sample: Sample, support: Support, full: bool) -> Self:
         """Scale the features, and remove their correlation if ``full`` and if it can be."""
-        Z, unit = _squeezed(sample)
+        Z, unit = _without_gaps(sample)
         spread = Bandwidth.from_matrix(_covariance(Z, sample.weights))
         spread = Bandwidth(np.minimum(spread.scale, 2), spread.correlation)
         if full and spread.correlation is not None:

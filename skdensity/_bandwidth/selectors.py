@@ -219,7 +219,8 @@ class PluginBandwidth(BaseSelector):
     method : str, default="auto"
         - "auto": for one feature, the lesser of "sheather-jones" and "isj". For two or
           three features, and for histograms, "direct" unless "isj" finds much finer
-          structure. Beyond three, one scale factor by leave-one-out likelihood.
+          structure. Beyond three, the shape and the scale of best leave-one-out
+          likelihood. Under 50 rows, it keeps near the normal reference.
         - "sheather-jones": their solve-the-equation rule.
         - "direct": the two-stage direct plug-in.
         - "isj": the improved Sheather-Jones rule of Botev, Grotowski and Kroese.
@@ -230,7 +231,7 @@ class PluginBandwidth(BaseSelector):
         "histogram", or the name of a kernel.
     structure : {"auto", "diagonal", "full"}, default="auto"
         Form of a kernel's bandwidth matrix. "auto" is full for a Gaussian kernel with
-        ten rows or more per feature, unless the rows press against a bound.
+        five rows or more per feature, unless the rows press against a bound.
     bounds : (low, high), a pair per feature or a dict by column, default=None
         The support; None leaves a side open.
     periodic : bool, one per feature or a dict by column, default=False
@@ -251,7 +252,7 @@ class PluginBandwidth(BaseSelector):
     bandwidth_matrix_ : ndarray of shape (n_features, n_features)
         The kernel's covariance.
     n_iter_ : int
-        Steps of the iteration or the root search; 1 for a method with neither.
+        Steps of "iterative" and "analytic"; 1 for the other methods.
     path_ : ndarray of shape (n_steps, n_features)
         The iterates of "iterative" and "analytic" on one feature; else `bandwidth_`.
     feature_kinds_ : list of str
@@ -260,6 +261,21 @@ class PluginBandwidth(BaseSelector):
         Number of features seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features,)
         Column names seen in `fit`, if there were any.
+
+    References
+    ----------
+    Sheather and Jones, "A reliable data-based bandwidth selection method for kernel
+    density estimation".
+
+    Botev, Grotowski and Kroese, "Kernel density estimation via diffusion".
+
+    Duong and Hazelton, "Plug-in bandwidth matrices for bivariate kernel density
+    estimation".
+
+    Wand, "Data-based choice of histogram bin width".
+
+    Troudi, Saoudi and Alimi, "Un algorithme rapide d'estimation des densités de
+    probabilité basé sur le plug-in".
 
     Examples
     --------
@@ -356,6 +372,13 @@ class UnbiasedRiskSelector(BaseSelector):
         Number of features seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features,)
         Column names seen in `fit`, if there were any.
+
+    References
+    ----------
+    Rudemo, "Empirical choice of histograms and kernel density estimators".
+
+    Bowman, "An alternative method of cross-validation for the smoothing of density
+    estimates".
 
     Examples
     --------

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import ndtri
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
@@ -20,7 +21,6 @@ from .._data.scaling import Bandwidth
 from .._data.table import Table
 from .._distributions.base import Distribution
 from .._distributions.mixed import Mixed
-from .._numerics.poisson import poisson_interval
 from .._numerics.rows import row_keys
 from .._typing import Array
 from ..base import BaseDensity
@@ -112,7 +112,7 @@ class BaseSmoother(IntervalMixin, BaseDensity):
         states, size = np.arange(k), self._n_effective
         mass = np.exp(law.on(states).log_pdf(Z[:1, :k])) if k else np.ones(1)
         if k == Z.shape[1] or not mass[0]:
-            return poisson_interval(mass, mass, np.log([size]), level)
+            return _wilson_interval(mass, size, level)
         law = law.conditional(states, Z[0, :k]) if k else law
         return mass * self._band(law, Z[:, k:], size * mass[0], level)
 
@@ -248,6 +248,15 @@ def _without_cells(law: Distribution, X: Array) -> tuple[Distribution, Array, Ar
     if isinstance(law, Mixed):
         return law.base, *law.layout.split(X)
     return law, X, np.zeros(len(X))
+
+
+def _wilson_interval(p: Array, size: float, level: float) -> tuple[Array, Array]:
+    """Wilson's interval for a probability that is estimated from so many rows."""
+    t, p = ndtri(0.5 + level / 2) ** 2 / size, p.clip(0, 1)
+    half = np.sqrt(t * p * (1 - p) + t**2 / 4)
+    return np.minimum((p + t / 2 - half) / (1 + t), p).clip(0), np.maximum(
+        (p + t / 2 + half) / (1 + t), p
+    )
 
 
 def _check_resolution(part: Table, bandwidth: Bandwidth) -> None:

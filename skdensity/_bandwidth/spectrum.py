@@ -17,7 +17,7 @@ from .._numerics.binning import linear_bins
 from .._numerics.splines import SplineGrid, spline_transform
 from .._typing import Array
 
-_MAX_LINE_CELLS = 2**17
+_MAX_CELLS = 2**17
 # Frequencies are pooled in shells this thick, in logarithms, which moves a bandwidth by 0.05%.
 _SHELL, _MAX_SHELLS = 0.02, 600
 
@@ -138,11 +138,11 @@ def univariate_spectrum(
         x = x - x[0]
     mirrored = bool(min(lead, trail) < pad and not support.periodic[0])
     length = (lead + (x[-1] - x[0]) + trail) * (1 + mirrored)
-    if length < _MAX_LINE_CELLS * step:
+    if length < _MAX_CELLS * step:
         n_cells = fft.next_fast_len(int(length / step) + 16, real=True)
         step = length / n_cells
     else:
-        n_cells = _MAX_LINE_CELLS
+        n_cells = _MAX_CELLS
     # A grid that wraps keeps only the bound at its origin.
     origin = x[0] - lead if lead <= trail else x[-1] + trail
     grid = linear_bins(x, column.counts, origin, step, n_cells)

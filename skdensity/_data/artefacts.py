@@ -40,7 +40,8 @@ class Artefacts:
 
     ``cut`` is the position at which artefacts begin, and ``level`` the power that all
     frequencies have. ``tied`` is the chance that two rows are equal, the mean power.
-    ``floor`` is the power of the noise. ``step`` is that of the lattice, or 0 if there is none that the frequencies reach.
+    ``floor`` is the power of the noise. ``step`` is that of the lattice, or 0 if there
+    is none that the frequencies reach.
     """
 
     unit: float

@@ -34,6 +34,9 @@ _SPIKE = 1.6, 2.6
 _OUTLYING = 26
 #: About two standard errors of the noise that a spectrum shows.
 _DOUBT = 1.3
+#: Counts show no copies if the scale spans so few steps, and show them well if so many.
+#: Derived: at 2 steps, a normal law's curvature passes for noise from 1000 rows on.
+_COARSE = 2, 6
 #: So many counts that are all even, or all multiples of 3, are copies: chance is 1 in 256.
 _MANY = 8
 
@@ -108,8 +111,7 @@ class Ties:
         noise = min(
             _noise(cells, step > 0 or drifting), _DOUBT * artefacts.floor * once.total
         )
-        # On a coarse lattice, the curvature of the law swamps the noise.
-        trust = min(max((bulk.scale / step - 2) / 4, 0), 1) if step else 1
+        trust = float(np.interp(bulk.scale / step, _COARSE, (0, 1))) if step else 1
         return cls(
             column,
             rest,

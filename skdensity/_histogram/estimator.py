@@ -91,6 +91,12 @@ class HistogramDensity(BaseSmoother):
     feature_names_in_ : ndarray of shape (n_features,)
         Column names seen in `fit`, if there were any.
 
+    References
+    ----------
+    Rudemo, "Empirical choice of histograms and kernel density estimators".
+
+    Scott, "On optimal and data-based histograms".
+
     Examples
     --------
     >>> from skdensity import HistogramDensity

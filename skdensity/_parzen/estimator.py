@@ -92,6 +92,14 @@ class ParzenDensity(BaseSmoother):
     feature_names_in_ : ndarray of shape (n_features,)
         Column names seen in `fit`, if there were any.
 
+    References
+    ----------
+    Parzen, "On estimation of a probability density function and mode".
+
+    Breiman, Meisel and Purcell, "Variable kernel estimates of multivariate densities".
+
+    Abramson, "On bandwidth variation in kernel estimates: a square root law".
+
     Examples
     --------
     >>> import numpy as np

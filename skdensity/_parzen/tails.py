@@ -81,6 +81,10 @@ def row_scales(sample: Sample, bandwidth: Bandwidth, most: float) -> Array | Non
     if len(Z) < 2:
         return None
     k = neighbors.n_neighbors(len(Z), sample.n_features)
+    # A row that is far out in one feature must not spread past the range of another.
+    ranges = np.array([c.values[-1] - c.values[0] for c in sample.columns])
+    with np.errstate(over="ignore"):
+        most = min(most, max((ranges / bandwidth.scale).min(), 1))
     if sample.n_features <= MAX_BINNED:
         scales = _distances_where_sparse(Z, k) / _SPARSE
     else:
