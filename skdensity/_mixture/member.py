@@ -18,6 +18,8 @@ from .warps import Warp
 N_NODES = 8
 # Terms (components times nodes) that are held at once.
 _BATCH = 2**20
+# With this many nodes for each component, it is quicker to repeat the components than the rows.
+_MANY_NODES = 64
 
 
 @cache
@@ -120,6 +122,9 @@ class Member:
             for part in chunks(len(query), len(mixture), _BATCH):
                 out[part] = log_sum_exp(mixture.log_priors(query.slots[part]), 0)
             return out
+        hidden = mixture.shifting[(query.slots[:, mixture.shifting] < 0).all(axis=0)]
+        if len(hidden) and len(query) * query.n_nodes > _MANY_NODES * len(mixture):
+            return Member(self.warp, mixture.without_shifts(hidden)).log_pdf(query)
         for rows, slots in self._batches(query):
             first, own = distinct_rows(
                 np.c_[query.points[rows], slots[:, mixture.shifting]] * 1.0

@@ -125,6 +125,19 @@ class Students:
         moved = self.shifts.any(axis=1)
         return np.flatnonzero(np.logical_or.reduceat(moved, self.starts[:-1]))
 
+    def without_shifts(self, columns: Array) -> Self:
+        """For rows that miss these columns: a component for each of their states instead."""
+        assert self.shifts is not None
+        parents, weights, means = np.arange(len(self)), self.weights, self.means
+        shifts = self.shifts.copy()
+        for j in columns:
+            own = slice(*self.starts[j : j + 2])
+            weights = np.ravel(weights[:, None] * np.exp(self._log_rates[parents, own]))
+            means = (means[:, None] + self.shifts[own]).reshape(len(weights), -1)
+            parents, shifts[own] = parents.repeat(own.stop - own.start), 0
+        roots, rates = self.roots[parents], self.rates[parents]
+        return type(self)(weights, means, roots, rates, self.starts, shifts)
+
     def shift(self, slots: Array) -> Array:
         """What each row's states add to its coordinates, of shape (m, d)."""
         out = np.zeros((len(slots), self.means.shape[1]))
