@@ -7,21 +7,23 @@ import numpy as np
 
 from .._typing import Array
 from .moments import Moments
-from .students import log_student_constant
+from .students import invert, log_student_constant
 
 # Single precision serves while no squared mean over a conditional variance is above this.
-_SINGLE_CONDITION = 3e4
-# What rounding may take from a variance, relative to the second moment.
-_ROUNDING = {True: 2e-6, False: 1e-11}
+_SINGLE_CONDITION = 1e4
+# What rounding may take from the variances, relative to the second moments and for each
+# root of a column, in single precision and in double. It is added back.
+_ROUNDING = {True: 1.5e-6, False: 1e-10}
 
 
 class Components(NamedTuple):
-    """Sizes (k,) in rows, means (k, d), scale matrices (k, d, d) and their inverses."""
+    """Sizes (k,) in rows, means (k, d), scale matrices, their inverses and log determinants."""
 
     sizes: Array
     means: Array
     covariances: Array
     precisions: Array
+    log_dets: Array
 
 
 class Shares(NamedTuple):
@@ -43,9 +45,16 @@ def maximise(
     """The M-step. ``regularise`` turns scatter matrices and sizes into covariances."""
     totals, means, scatters = moments.sums(shares.pulls, shares.single)
     sizes = shares.responsibilities.sum(axis=1).astype(float) + 1e-9
-    floors = _ROUNDING[shares.single] * totals[:, None] * (1 + means**2)
-    covariances = regularise(scatters + floors[:, None] * np.eye(means.shape[1]), sizes)
-    return Components(sizes, means, covariances, np.linalg.inv(covariances))
+    d, squares = means.shape[1], scatters.diagonal(axis1=1, axis2=2)
+    floors = (
+        _ROUNDING[shares.single]
+        * d**0.5
+        * (np.abs(squares) + totals[:, None] * (0.1 + means**2))
+    )
+    covariances = regularise(scatters + floors[:, None] * np.eye(d), sizes)
+    return Components(
+        sizes, means, covariances, *invert(np.linalg.cholesky(covariances))
+    )
 
 
 def expect(
@@ -61,8 +70,8 @@ def expect(
     The components may be those of several mixtures of one size, one after the other. Then
     the log density has a line for each. Student laws run in single precision, for speed.
     """
-    _, means, covariances, precisions = components
-    d, log_dets = means.shape[1], np.linalg.slogdet(covariances)[1][:, None]
+    means, precisions = components.means, components.precisions
+    d, log_dets = means.shape[1], components.log_dets[:, None]
     if degrees == np.inf:
         single, constant = False, -d / 2 * np.log(2 * np.pi)
         terms = moments.distances(means, precisions)

@@ -67,8 +67,7 @@ def _by_observed_cells(
 ) -> tuple[Array, Array]:
     cells = _positions(~np.isnan(Z))
     offsets = np.take_along_axis(Z, cells, 1).T[..., None] - means.T[cells.T]
-    explained, log_pivots = _eliminate(covariances, cells, offsets)
-    return explained, log_pivots
+    return _eliminate(covariances, cells, offsets)
 
 
 def _by_missing_cells(Z: Array, means: Array, precisions: Array) -> tuple[Array, Array]:

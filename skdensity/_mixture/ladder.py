@@ -123,7 +123,7 @@ class Ladder:
         )
         before = self.moments.Z[rows]
         holed = np.where(self.missing[rows], np.nan, before)
-        _, means, _, precisions = self.components
+        means, precisions = self.components.means, self.components.precisions
         drawn = draw_missing(holed, means, precisions, owners, DEGREES, self.rng)
         self.Z[rows] += drawn.clip(-_FENCE, _FENCE) - before.clip(-_FENCE, _FENCE)
         self._load()
@@ -144,7 +144,7 @@ class Ladder:
                 )
                 self._load()
             self._step()
-        sizes, means, covariances, _ = self.components
+        sizes, means, covariances, *_ = self.components
         used = sizes >= min(0.5, sizes.max())
         return Students.pack(
             sizes[used] + 0.2,

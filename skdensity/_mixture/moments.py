@@ -11,7 +11,7 @@ from .._typing import Array
 # The products pay once there is a component for every so many columns; sooner in EM,
 # which uses them again and again in single precision.
 _COLUMNS_PER_COMPONENT = {False: 4, True: 12}
-_MAX_PRODUCTS = 2**25
+_MAX_PRODUCTS = 2**24
 
 
 @cache

@@ -109,9 +109,7 @@ class Students:
         k, d = self.means.shape
         roots = np.zeros((k, d, d))
         roots[:, *np.tril_indices(d)] = self.roots
-        whiteners = np.linalg.inv(roots)
-        log_dets = 2 * np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1)
-        return roots @ roots.mT, whiteners.mT @ whiteners, log_dets
+        return roots @ roots.mT, *invert(roots)
 
     @cached_property
     def _log_rates(self) -> Array:
@@ -177,6 +175,12 @@ class Students:
                     self._log_rates[:, start:stop], components[rows], rng
                 )
         return Z + self.shift(slots), slots
+
+
+def invert(roots: Array) -> tuple[Array, Array]:
+    """Inverses and log determinants from Cholesky factors, which keeps them definite."""
+    whiteners, diagonals = np.linalg.inv(roots), roots.diagonal(axis1=1, axis2=2)
+    return whiteners.mT @ whiteners, 2 * np.log(diagonals).sum(axis=1)
 
 
 def log_student(distances: Array, log_dets: Array, d: Array) -> Array:

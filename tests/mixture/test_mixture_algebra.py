@@ -110,7 +110,7 @@ def test_one_step_of_em_by_hand(rng, d):
     )
     assert_allclose(fitted.means[1], np.average(Z, 0, start[1]), atol=1e-9)
     assert_allclose(
-        fitted.covariances[1], np.cov(Z.T, aweights=start[1], ddof=0), atol=1e-9
+        fitted.covariances[1], np.cov(Z.T, aweights=start[1], ddof=0), atol=1e-8
     )
     pairs = list(zip(fitted.means, fitted.covariances, strict=True))
     for degrees in 5, np.inf:

@@ -218,6 +218,17 @@ def test_hard_inputs_do_not_spoil_it(rng, spoil, loss):
     assert gaps.min() > -12
 
 
+def test_columns_that_all_but_agree_over_many_magnitudes(rng):
+    levels = np.r_[rng.lognormal(14, 3, 200), rng.normal(2, 1, 200)][:, None]
+    X = levels * (1 + 1e-3 * rng.normal(size=(400, 14)).cumsum(axis=1))
+    X[rng.random(X.shape) < 0.02] = np.nan
+    model = MixtureDensity().fit(X[::2])
+    assert np.isfinite(model.score_samples(X[1::2])).all()
+    draws = model.sample(500, 0)
+    large = draws[draws[:, 0] > 1e6]
+    assert np.median(np.abs(large[:, 1] / large[:, 0] - 1)) < 0.02
+
+
 def test_more_features_than_rows(rng):
     loadings = rng.normal(size=(3, 100))
     X, T = (
