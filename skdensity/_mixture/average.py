@@ -16,7 +16,7 @@ _MAX_ROWS = 4096
 _FENCE = 1e4  # robust standard deviations; beyond it, second moments lose the bulk
 # Tuned on 32 known densities. A parameter costs a little under BIC's 0.5 log n, and the
 # weights are flattened: averaging a few models does better than trusting the best.
-_COST, _TEMPERATURE = 0.48, 1.3
+_COST, _TEMPERATURE = 0.42, 1.3
 _NEGLIGIBLE = 0.01
 _FLOOR = 1e-5  # the narrowest component, in robust standard deviations
 
