@@ -17,6 +17,8 @@ _FENCE = 1e4  # robust standard deviations; beyond it, second moments lose the b
 # Tuned on 32 known densities. A parameter costs a little under BIC's 0.5 log n, and the
 # weights are flattened: averaging a few models does better than trusting the best.
 _COST, _TEMPERATURE = 0.42, 1.3
+# Tuned likewise: the nats that other shapes pay for being so many to choose from.
+_CHOICE = 3.0
 _NEGLIGIBLE = 0.01
 _FLOOR = 1e-5  # the narrowest component, in robust standard deviations
 
@@ -42,7 +44,7 @@ def average_mixtures(column: Column, size: float) -> Mixture:
     for normal in normals[: min(int(np.argmax(scores)) + 2, _MAX_RESHAPED)]:
         for shaped, fit in reshape(normal, x, counts, _FLOOR, prior, cost):
             models.append(shaped)
-            scores.append(fit - cost * shaped.free.sum())
+            scores.append(fit - cost * shaped.free.sum() - _CHOICE)
 
     weights = softmax(np.array(scores) / _TEMPERATURE)
     kept = np.flatnonzero(weights > _NEGLIGIBLE * weights.max())
