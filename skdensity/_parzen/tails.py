@@ -22,6 +22,8 @@ from .._typing import Array
 #: Up to `MAX_BINNED` features, a row is sparse if its neighbours lie this many bandwidths
 #: away on average. Tuned on the held-out likelihood of real columns and tables.
 _SPARSE = 2.0
+# Many rows of many features get fewer references, so that a fit takes seconds.
+_MAX_PAIRS = 10**8
 # The cells a side of the box in which crowded rows are found without a search.
 _SIDE = {2: 1024, 3: 100}
 
@@ -88,7 +90,8 @@ def row_scales(sample: Sample, bandwidth: Bandwidth, most: float) -> Array | Non
     if sample.n_features <= MAX_BINNED:
         scales = _distances_where_sparse(Z, k) / _SPARSE
     else:
-        references = neighbors.thinned(Z.clip(-1e6, 1e6), neighbors.N_REFERENCES)
+        count = min(max(_MAX_PAIRS // len(Z), 128), neighbors.N_REFERENCES)
+        references = neighbors.thinned(Z.clip(-1e6, 1e6), count)
         scales = neighbors.mean_distances(Z, Z[references], k)
         scales /= Column.sort(scales[references]).quantile(neighbors.DENSE_SHARE)
     scales = _damped(scales, counts * (sample.n_effective / sample.total), k, most)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 from skdensity import HistogramDensity, ParzenDensity, datasets
 
@@ -42,3 +43,11 @@ def test_coverage_with_weights_bounds_and_two_features(cls, truth, bounds, rng):
         for seed in range(40)
     ]
     assert 0.9 <= np.mean(found) < 0.995
+
+
+def test_a_level_gets_wilsons_interval():
+    X = np.repeat([0, 1], [270, 30])[:, None]
+    low, high = ParzenDensity().fit(X).density_interval([[0], [1]])
+    for k, count in enumerate((270, 30)):
+        expected = stats.binomtest(count, 300).proportion_ci(method="wilson")
+        np.testing.assert_allclose([low[k], high[k]], expected, rtol=1e-6)

@@ -18,7 +18,7 @@ def scales_by_definition(X, density):
     k = 16 if d == 1 else 8
     spacing = np.sort(cdist(Z, Z), axis=1)[:, 1 : k + 1].mean(axis=1)
     scales = spacing / (2 if d <= 3 else np.quantile(spacing, 0.4))
-    return scales.clip(1)
+    return scales.clip(1, np.min(np.ptp(X, axis=0) / density.bandwidth_))
 
 
 def log_terms(centers, Q):
