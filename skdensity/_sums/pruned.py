@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._numerics.chunks import chunks
-from .._numerics.logs import UNDERFLOW, log_sum_exp
+from .._numerics.logs import log_sum_exp
 from .._numerics.threads import thread_map
 from .._typing import Array
 from ..kernels import GAUSSIAN
@@ -20,6 +20,11 @@ from . import blocked
 from .tree import Tree, split
 
 _BATCH = 3 * 2**16  # terms at a time
+# By the bytes of a float: exponents within this neither overflow a sum nor slow exp down.
+_EXPONENT_LIMITS = {4: 70.0, 8: 690.0}
+# Expanding a squared distance loses this much of the squared norm, in single precision and
+# in double.
+_ROUNDING = 1e-6, 2e-15
 
 
 def _needed(log_shares: Array, rtol: float) -> Array:
@@ -39,32 +44,41 @@ def _refine(
 
 
 def _matrix_products(
-    tree: Tree, Z: Array, leaves: Array, shift: Array, clip: bool, buffer: Array
+    factors: Array, Z: Array, leaves: Array, shift: Array, clip: bool, buffer: Array
 ) -> Array:
-    """Gaussian log sums over some leaves. A shift of NaN is found from the terms."""
-    size, unknown = tree.rows.shape[1], np.isnan(shift).nonzero()[0]
-    queries = np.empty((Z.shape[1] + 3, len(Z)))
+    """Gaussian log sums over some leaves, with the exponents shifted by a lower bound.
+
+    With ``clip``, they may be too far from it for the precision of ``factors``.
+    """
+    size, limit = factors.shape[1], _EXPONENT_LIMITS[factors.dtype.itemsize]
+    queries = np.empty((Z.shape[1] + 3, len(Z)), factors.dtype)
     queries[:-3], queries[-2], queries[-1] = Z.T, 1, shift
     queries[-3] = np.einsum("md,md->m", Z, Z)
-
-    def factors(batch: slice) -> Array:
-        return tree.factors.take(leaves[batch], axis=0).reshape(-1, len(queries))
-
     batches = list(chunks(len(leaves), len(Z) * size, _BATCH))
-    if len(unknown):
-        queries[-1, unknown] = 0
-        tops = [
-            (queries.T[unknown] @ factors(batch).T).max(axis=1) for batch in batches
-        ]
-        queries[-1, unknown] = np.max(tops, axis=0)
-    total, ones = np.full(len(Z), 1e-300), np.ones(batches[0].stop * size)
-    for batch in batches:
-        length = (batch.stop - batch.start) * size
-        terms = np.matmul(factors(batch), queries, out=buffer[:length])
-        if clip or len(unknown):
-            terms.clip(UNDERFLOW, 700, out=terms)
-        total += ones[:length] @ np.exp(terms, out=terms)
-    return np.log(total) + queries[-1]
+
+    def block(batch: slice) -> Array:
+        return factors.take(leaves[batch], axis=0).reshape(-1, len(queries))
+
+    def log_sums(queries: Array) -> Array:
+        total = np.full(queries.shape[1], 1e-300)
+        ones = np.ones(batches[0].stop * size, factors.dtype)
+        for batch in batches:
+            length = (batch.stop - batch.start) * size
+            terms = buffer[: length * len(total)].reshape(length, -1)
+            np.matmul(block(batch), queries, out=terms)
+            if clip:
+                terms.clip(-limit, limit, out=terms)
+            total += ones[:length] @ np.exp(terms, out=terms)
+        return np.log(total)
+
+    out = log_sums(queries)
+    if clip and len(
+        redo := np.flatnonzero(out > limit - 1)
+    ):  # the bound was far too low
+        tops = [(block(batch) @ queries[:, redo]).max(axis=0) for batch in batches]
+        queries[-1, redo] += np.max(tops, axis=0)
+        out[redo] = log_sums(queries[:, redo])
+    return out + queries[-1]
 
 
 def _gaussian_blocks(tree: Tree, Z: Array, floor: Array, rtol: float) -> Array:
@@ -81,20 +95,28 @@ def _gaussian_blocks(tree: Tree, Z: Array, floor: Array, rtol: float) -> Array:
     known = np.maximum(log_sum_exp(lower.copy()), floor.min(axis=1))
     needed = _needed(upper - known[:, None], rtol / 2)
     slack = upper.max(axis=1) - known
-    deep = (needed & (lower < known[:, None] - 250)).any(axis=1)
+    norms = (
+        np.einsum("bmd,bmd->bm", Z, Z).max(axis=1) / tree.centers.scale_range[0] ** 2
+    )
+    single = _ROUNDING[0] * (norms + np.abs(known) + 1) < rtol / 8
+    lowest = np.where(needed, lower, np.inf).min(axis=1)
 
     out = np.full(floor.shape, -np.inf)
-    buffer = np.empty((min(_BATCH // Z.shape[1], tree.rows.size), Z.shape[1]))
+    buffer = np.empty(max(_BATCH, Z.shape[1] * tree.rows.shape[1]))
     for k, block in enumerate(Z):
-        leaves, shift, clip = needed[k].nonzero()[0], known[k : k + 1], deep[k]
+        leaves, shift = needed[k].nonzero()[0], known[k : k + 1]
+        reach = known[k] - lowest[k], slack[k]
         if slack[k] > 25 and len(leaves):
             low, high = tree.ball_bounds(block, None, leaves)
             kept, shift = _refine(low, high, floor[k], rtol / 2)
-            leaves, clip = leaves[kept], (low.min(axis=1) < shift - 250).any()
-            # The lower bound shifts the exponents, unless they could overflow with it.
-            shift[high.max(axis=1) > shift + 600] = np.nan
+            leaves = leaves[kept]
+            reach = (shift - low.min(axis=1)).max(), (high.max(axis=1) - shift).max()
         if len(leaves):
-            out[k] = _matrix_products(tree, block, leaves, shift, clip, buffer)
+            factors = tree.single_factors if single[k] else tree.factors
+            limit = _EXPONENT_LIMITS[factors.itemsize]
+            clip = max(2.7 * reach[0], reach[1]) > limit
+            scratch = buffer.view(factors.dtype)
+            out[k] = _matrix_products(factors, block, leaves, shift, clip, scratch)
     return out
 
 
@@ -121,7 +143,9 @@ def _group(tree: Tree, Q: Array, rtol: float) -> tuple[Array, Array, list[Array]
     centers, shares = tree.centers, []
     Z = centers.bandwidth.whiten(Q, centers.origin)
     # Expanding the square cancels digits in proportion to the squared norm.
-    rounding = np.einsum("md,md->m", Z, Z) * (2e-15 / centers.scale_range[0] ** 2)
+    rounding = np.einsum("md,md->m", Z, Z) * (
+        _ROUNDING[1] / centers.scale_range[0] ** 2
+    )
     expand = (rounding < rtol / 8) & (centers.kernel == GAUSSIAN)
     for rows in filter(len, (expand.nonzero()[0], (~expand).nonzero()[0])):
         size = 128 if centers.n_features < 6 else 256

@@ -104,6 +104,11 @@ class Tree:
         out[..., d + 2] = -1
         return out
 
+    @cached_property
+    def single_factors(self) -> Array:
+        """The `factors` in single precision; those that overflow it have no weight anywhere."""
+        return self.factors.clip(-1e30, 1e30).astype(np.float32)
+
     def ball_bounds(
         self, Z: Array, radius: Array | None, leaves: Array | slice
     ) -> tuple[Array, Array]:

@@ -107,12 +107,13 @@ def test_the_default_beats_the_parzen_estimate():
 
 
 def test_weights_order_units_and_jobs_change_nothing():
-    X, weights = datasets.lognormal().sample(150, 0), np.arange(150) % 3
+    # Of both signs, since the mixture keeps to the sign of a column that has one.
+    X, weights = datasets.lognormal().sample(150, 0) - 1, np.arange(150) % 3
     expected = quick().fit(X, sample_weight=weights).score_samples(X)
     repeated = X.repeat(weights, axis=0)[::-1]
     assert_allclose(quick(n_jobs=2).fit(repeated).score_samples(X), expected, rtol=1e-9)
     for unit in 1e-12, 1e200:
-        moved = quick().fit((repeated + 3) * unit).score_samples((X + 3) * unit)
+        moved = quick().fit((repeated - 0.2) * unit).score_samples((X - 0.2) * unit)
         assert_allclose(moved + np.log(unit), expected, atol=1e-6)
 
 
