@@ -12,6 +12,9 @@ from .._data.support import Support
 from .._numerics.caches import without_caches
 from .._typing import Array
 
+# A value on the edge of two cells goes to the upper one, whatever its last bits.
+_HALF = 0.5 + 1e-7
+
 
 @dataclass(frozen=True, eq=False)
 class Axis:
@@ -50,10 +53,11 @@ class Axis:
                 last if x[-1] == high else high / 4 + 3 * (last / 4),
             )
             return cls(0.0, 0.0, low, high, inner)
-        step, anchor = _decimal(step, step), _decimal(anchor, step)
+        step, anchor = _as_decimals(step, anchor)
         lattice = cls(step, anchor)
-        low = float(lattice.value(np.ceil((low - anchor) / step - 1e-6)))
-        high = float(lattice.value(np.floor((high - anchor) / step + 1e-6)))
+        # A limit within noise of the lattice is one of its values.
+        low = max(float(lattice.value(np.ceil((low - anchor) / step - 0.02))), low)
+        high = min(float(lattice.value(np.floor((high - anchor) / step + 0.02))), high)
         return cls(
             step, anchor, low, high, tied=len(column.distinct) < column.total - 0.5
         )
@@ -66,7 +70,7 @@ class Axis:
     def index(self, x: Array) -> Array:
         """The number of the cell in which each value lies."""
         with np.errstate(over="ignore"):
-            return np.floor((x - self.anchor) / self.step + 0.5).clip(-1e100, 1e100)
+            return np.floor((x - self.anchor) / self.step + _HALF).clip(-1e100, 1e100)
 
     def value(self, index: Array) -> Array:
         """The values of the lattice, as near to their decimals as floats can be."""
@@ -101,12 +105,16 @@ def _decimals(x: float) -> int:
     return len(np.format_float_positional(x, trim=".").partition(".")[2])
 
 
-def _decimal(x: float, step: float) -> float:
-    """The short decimal of which x is a noisy copy, or else x."""
-    short = round(float(x), 3 - int(np.floor(np.log10(step))))
-    return (
-        short if abs(short - x) <= min(2e-7 * abs(x), 1e-3 * step) + 1e-9 * step else x
-    )
+def _as_decimals(step: float, anchor: float) -> tuple[float, float]:
+    """The short decimals of which both are noisy copies, or else themselves."""
+    short = round(float(step), 2 - int(np.floor(np.log10(step))))
+    near = round(float(anchor), _decimals(short) + 1)
+    slack = min(2e-7 * abs(anchor), 0.02 * step) + 1e-9 * step
+    # The two lattices must agree as far off as 0, where a bound may be.
+    drift = abs(short - step) * max(abs(anchor) / step, 1000)
+    if drift <= 0.002 * step and abs(near - anchor) <= slack:
+        return short, near
+    return step, anchor
 
 
 @dataclass(frozen=True, eq=False)

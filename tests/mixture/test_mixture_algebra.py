@@ -11,6 +11,7 @@ from sklearn.covariance import LedoitWolf
 
 from skdensity._data.column import Column
 from skdensity._mixture import shapes
+from skdensity._mixture.columns import Axis
 from skdensity._mixture.em import Shares, expect, maximise
 from skdensity._mixture.incomplete import draw_missing
 from skdensity._mixture.lattice import find_lattice
@@ -153,6 +154,13 @@ def test_a_lattice_is_found_in_any_units(rng, step, origin, spread):
     x = origin + step * rng.normal(0, spread, 400).round()
     x[:3] += 0.37 * step
     assert find_lattice(Column.sort(x))[0] == pytest.approx(step, rel=1e-6)
+
+
+@given(st.floats(0.01, 100), st.integers(1, 10**5))
+def test_a_lattice_in_any_units_keeps_its_zero(step, index):
+    column = Column(step * np.array([0.0, index]))
+    axis = Axis.of(column, 0, np.inf, step, step * index)
+    assert axis.snap(np.array([-step, 0.3 * step])) == pytest.approx(0, abs=0.02 * step)
 
 
 def test_a_lattice_is_found_under_heaps_and_in_single_precision(rng):
