@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax
+from scipy.special import log_softmax, logsumexp
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_X_y
@@ -16,23 +16,33 @@ from .._data.fallback import Fallback
 from .._data.table import Table
 from .._mixture.estimator import MixtureDensity
 from .._typing import Array
+from .correction import MIN_ROWS, Correction
 from .foreign import check_normalized
 from .members import Member, fit_member, settle_for
-from .tasks import DensityTask, completed_for, issue_warnings, with_target
+from .observations import supervised_observations
+from .tasks import (
+    DensityTask,
+    completed_for,
+    issue_warnings,
+    labelled_columns,
+    with_target,
+)
 
 
 class DensityClassifier(ClassifierMixin, DensityTask):
     """Generative classifier: a density for each class, combined by Bayes' rule.
 
-    By default the label is one more column of a `MixtureDensity`, whose members are
-    weighted by how well they predict held-out labels. Columns may be of any kind, cells
-    may be missing, and nothing needs scaling.
+    By default the label is one more column of a `MixtureDensity`, and the probabilities
+    that this gives are corrected on held-out rows, so that they need no calibration.
+    Columns may be of any kind, cells may be missing, and nothing needs scaling.
 
     Parameters
     ----------
     estimator : density estimator, default=None
-        None is ``MixtureDensity()``. Any other kind of estimator is cloned for each class,
-        and its ``score_samples`` must be a log density.
+        None is ``MixtureDensity()``, whose log odds are then pooled with those of a logistic
+        model and of boosted trees. An estimator that you give is used by Bayes' rule alone.
+        Unless it is a `MixtureDensity` it is cloned for each class, and its
+        ``score_samples`` must be a log density.
     priors : array-like of shape (n_classes,), default=None
         Class probabilities, in the order of `classes_`. None uses the weighted shares.
 
@@ -107,6 +117,9 @@ class DensityClassifier(ClassifierMixin, DensityTask):
             Fallback.of(table if together else _rows_of(table, codes == k))
             for k in range(len(members))
         ]
+        self._correction = None
+        if self.estimator is None and len(members) > 1:
+            self._correction = _fit_correction(template, schema, table, codes)
         issue_warnings(members)
         return self
 
@@ -128,7 +141,9 @@ class DensityClassifier(ClassifierMixin, DensityTask):
     def predict_joint_log_proba(self, X: ArrayLike) -> Array:
         """Compute the log of each class's prior times its density.
 
-        Where every density is 0, each is replaced as in the densities' ``score``.
+        Where every density is 0, each is replaced as in the densities' ``score``. With the
+        default estimator, a row's total is shared among the classes by their corrected
+        probabilities.
 
         Parameters
         ----------
@@ -143,9 +158,14 @@ class DensityClassifier(ClassifierMixin, DensityTask):
         X = self._queries(X)
         with np.errstate(divide="ignore"):
             log_prior = np.log(self.class_prior_[self._present, None])
-        terms = log_prior + [law.log_pdf_observed(X) for law in self._laws]
+        terms = log_prior + (
+            densities := [law.log_pdf_observed(X) for law in self._laws]
+        )
         if (empty := np.isneginf(terms).all(axis=0)).any():
             terms[:, empty] = log_prior + [f.log_pdf(X[empty]) for f in self._fallbacks]
+        if self._correction is not None:
+            ratios = self._correction(X, np.transpose(densities).clip(-1e300)).T
+            terms = logsumexp(terms, axis=0) + log_softmax(log_prior + ratios, axis=0)
         # Column-major, since reductions over a few classes are much faster that way.
         joint = np.full((len(self.classes_), len(X)), -np.inf)
         joint[self._present] = terms
@@ -233,3 +253,22 @@ def _fit_together(
         density.feature_kinds_ = joint.estimator.feature_kinds_[:d]
         members.append(Member(density, law, joint.warnings))
     return members
+
+
+def _fit_correction(
+    template: MixtureDensity, schema: Schema, table: Table, codes: Array
+) -> Correction | None:
+    """The correction of the mixture's probabilities, if there are rows enough for one."""
+    labelled = labelled_columns(schema)
+    source, rows = supervised_observations(table.sample, codes, labelled)
+    if len(source) < MIN_ROWS:
+        return None
+    table, codes = table.with_sample(rows), codes[source]
+
+    def held_out(train: Array, test: Array) -> Array:
+        members = _fit_together(template, schema, _rows_of(table, train), codes[train])
+        terms = [member.law.log_pdf_observed(rows.X[test]) for member in members]
+        log_counts = np.log(np.bincount(codes[train], rows.weights[train]))
+        return log_softmax(np.transpose(terms).clip(-1e300) + log_counts, axis=1)
+
+    return Correction.fit(rows, codes, labelled, held_out)

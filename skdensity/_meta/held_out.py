@@ -1,6 +1,5 @@
 """Log densities of rows, in which training rows are not flattered."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -9,13 +8,12 @@ from sklearn.frozen import FrozenEstimator
 
 from .._core.schema import Schema
 from .._data.fallback import Fallback
-from .._data.folds import deal_folds, merge_rows, shuffle_rows
-from .._data.sample import Sample
 from .._data.table import Table
 from .._distributions.base import Distribution
-from .._numerics.rows import group_rows, look_up
+from .._numerics.rows import look_up, row_keys
 from .._typing import Array
 from .members import Member, fit_member
+from .observations import observations
 from .tasks import completed_for
 
 #: Most rows that one fold scores, and most other rows that the threshold looks at, unless
@@ -63,45 +61,47 @@ class HeldOutScores:
 
         Also give the fit of all the rows, and some training rows with their weights.
         """
-        sample, rng = merge_rows(table.sample), np.random.default_rng(0)
-        keys, first, _ = group_rows(X := _one_nan(sample.X), None)
-        if len(keys) < 2:
+        source, sample = observations(table.sample.X, table.sample)
+        if len(source) < 2:
             raise ValueError("Held-out scores need two distinct rows; got 1 sample.")
+        # In a random order, since sorted rows would mislead an inner search.
+        rng = np.random.default_rng(0)
+        sample = sample.take(rng.permutation(len(sample)))
         complete = completed_for(template, schema, table.with_sample(sample))
-        unchanged = complete.sample is sample
-        shuffled = complete.with_sample(shuffle_rows(complete.sample))
-        member = fit_member(template, schema, table if unchanged else shuffled)
-        fallback, order = Fallback.of(table), rng.permutation(len(X))
-        limit = int(min(len(X), max(MAX_SCORED, wanted)))
+        member = fit_member(
+            template, schema, table if complete.sample is sample else complete
+        )
 
-        laws, folds, own = [], np.full(len(X), -1), np.full(len(X), np.nan)
-        sums, held = np.zeros(len(X)), np.zeros(len(X))
-        frozen = isinstance(template, FrozenEstimator)
-        for train, test in [] if frozen else _folds(sample, n_folds, rng):
-            rows = order[test[order] > 0][:limit]
-            part = Sample(complete.sample.X, train, sample.whole).take(train > 0)
-            part_table = table.with_sample(shuffle_rows(part))
-            laws.append(fit_member(template, schema, part_table).law)
-            sums[rows] += test[rows] * _score(laws[-1], fallback, X[rows])
-            held[rows] += test[rows]
-            folds[rows] = len(laws) - 1
-            if len(rows := np.flatnonzero(held)) >= wanted:
+        X, weights, fallback = _one_nan(sample.X), sample.weights, Fallback.of(table)
+        dealt, limit = (
+            np.arange(len(X)) % n_folds,
+            int(min(len(X), max(MAX_SCORED, wanted))),
+        )
+        laws: list[Distribution] = []
+        folds, (scores, own) = np.full(len(X), -1), np.full((2, len(X)), np.nan)
+        for fold in range(
+            0 if isinstance(template, FrozenEstimator) else min(n_folds, len(X))
+        ):
+            part = table.with_sample(complete.sample.take(dealt != fold))
+            laws.append(fit_member(template, schema, part).law)
+            rows = np.flatnonzero(dealt == fold)[:limit]
+            folds[rows], scores[rows] = fold, _score(laws[-1], fallback, X[rows])
+            if len(rows := np.flatnonzero(folds >= 0)) >= wanted:
                 new = rows[np.isnan(own[rows])]
                 own[new] = _score(member.law, fallback, X[new])
-                if np.median(own[rows] - sums[rows] / held[rows]) < _MILD_OPTIMISM:
+                if np.median(own[rows] - scores[rows]) < _MILD_OPTIMISM:
                     break
 
-        scores = np.divide(sums, held, out=np.full(len(X), np.nan), where=held > 0)
-        reference = X[
-            rng.choice(len(X), _REFERENCE_ROWS, p=sample.weights / sample.total)
-        ]
-        self = cls(
-            [*laws, member.law], fallback, keys, folds[first], scores[first], reference
-        )
+        # Of equal rows, one that was held out speaks for all.
+        order = np.argsort(folds < 0, kind="stable")
+        keys, first = np.unique(row_keys(X)[order], return_index=True)
+        reference = X[rng.choice(len(X), _REFERENCE_ROWS, p=weights / weights.sum())]
+        first, laws = order[first], [*laws, member.law]
+        self = cls(laws, fallback, keys, folds[first], scores[first], reference)
         if (both := ~np.isnan(own)).any():
             self.own, self.fair = np.sort(own[both]), np.sort(scores[both])
-        rows = order if held.all() else order[:limit]
-        return self, member, (X[rows], sample.weights[rows])
+        rows = order if folds.min() >= 0 else np.arange(limit)
+        return self, member, (X[rows], weights[rows])
 
     def __call__(self, X: Array) -> Array:
         """The score of each row, in which a missing cell counts as a typical one."""
@@ -166,14 +166,3 @@ def _one_nan(X: Array) -> Array:
 
 def _score(law: Distribution, fallback: Fallback, X: Array) -> Array:
     return fallback.fill(X, law.log_pdf_observed(X))
-
-
-def _folds(
-    sample: Sample, n_folds: int, rng: np.random.Generator
-) -> Iterator[tuple[Array, Array]]:
-    """The folds that have rows on both sides. A missing cell is dealt like an atom."""
-    if (missing := np.isnan(sample.X)).any():
-        sample = sample.with_values(
-            np.where(missing, np.fmin.reduce(sample.X), sample.X)
-        )
-    return (pair for pair in deal_folds(sample, n_folds, rng) if all(map(np.any, pair)))

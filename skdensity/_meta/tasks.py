@@ -49,6 +49,11 @@ def issue_warnings(members: Iterable[Member]) -> None:
         warn(warning)
 
 
+def labelled_columns(schema: Schema) -> list[bool]:
+    """Whether each column holds labels that have no order."""
+    return [schema.label_kind(j) == "categorical" for j in range(len(schema))]
+
+
 def beside(
     schema: Schema, table: Table, other_schema: Schema, other: Table
 ) -> tuple[Schema, Table]:

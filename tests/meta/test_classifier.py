@@ -31,11 +31,9 @@ def test_probabilities_are_near_the_true_ones_on_a_mixed_table(rng):
     y = np.where(rng.random(3000) < truth, "yes", "no")
     classifier = DensityClassifier().fit(X[:1000], y[:1000])
     assert np.abs(classifier.predict_proba(X[1000:])[:, 1] - truth[1000:]).mean() < 0.05
-    densities = [density.score_samples(X[:9]) for density in classifier.estimators_]
-    np.testing.assert_allclose(
-        classifier.predict_joint_log_proba(X[:9]),
-        np.transpose(densities) + np.log(classifier.class_prior_),
-    )
+    densities = [density.pdf(X[:9]) for density in classifier.estimators_]
+    joint = np.exp(classifier.predict_joint_log_proba(X[:9]))
+    np.testing.assert_allclose(joint.sum(axis=1), classifier.class_prior_ @ densities)
     assert list(classifier.estimators_[0].sample(2, random_state=0)) == list(X)
 
 
@@ -84,6 +82,36 @@ def test_a_mixture_keeps_its_kinds_and_bounds(rng):
     density = DensityClassifier(template).fit(X, y).estimators_[0]
     assert density.feature_kinds_ == ["continuous", "categorical"]
     assert density.pdf([[6.01, 5]]) == 0
+
+
+def test_the_correction_keeps_what_only_a_density_sees(rng):
+    laws = [
+        stats.multivariate_normal(cov=stats.wishart(14, np.eye(8)).rvs(1, rng))
+        for _ in "ab"
+    ]
+    X, y = (
+        np.stack([law.rvs(900, rng) for law in laws], 1).reshape(-1, 8),
+        np.arange(1800) % 2,
+    )
+    best = log_loss(y[600:], expit(laws[1].logpdf(X[600:]) - laws[0].logpdf(X[600:])))
+    classifier = DensityClassifier().fit(X[:600], y[:600])
+    assert log_loss(y[600:], classifier.predict_proba(X[600:])) < best + 0.04
+    odds = classifier.predict_log_proba(X[:5]) @ [-1, 1]
+    shifted = classifier.set_params(priors=[0.2, 0.8]).fit(X[:600], y[:600])
+    np.testing.assert_allclose(
+        shifted.predict_log_proba(X[:5]) @ [-1, 1], odds + np.log(4)
+    )
+
+
+def test_weights_are_repeats_and_a_class_may_have_one_row(rng):
+    X, counts = rng.normal(size=(90, 2)), np.r_[1, rng.integers(0, 3, 89)]
+    y = np.r_[2, X[1:, 0] > rng.normal(size=89)]
+    rows = rng.permutation(np.arange(90).repeat(counts))
+    np.testing.assert_allclose(
+        DensityClassifier().fit(X, y, counts).predict_proba(X),
+        DensityClassifier().fit(X[rows], y[rows]).predict_proba(X),
+        atol=1e-6,
+    )
 
 
 def test_is_bayes_rule():

@@ -24,6 +24,7 @@ def test_breast_cancer():
     ("estimator", "n", "d", "copies"),
     [
         (None, 600, 1, 1),
+        (ParzenDensity(bandwidth=0.003), 600, 1, 2),
         (None, 600, 4, 2),
         (ParzenDensity(), 600, 30, 1),
         (ParzenDensity(), 600, 10, 2),
@@ -68,6 +69,17 @@ def test_levels_that_were_never_seen_are_outliers(estimator, rng):
     rows = [[0, 1, 1, 0], [0, 1, 0, 0], [0, 1, 1, 1]]
     assert detector.predict(rows).tolist() == [1, -1, -1]
     assert detector.explain(rows)[2].argmax() == 3
+
+
+def test_a_table_of_levels_alone(rng):
+    X = np.c_[
+        rng.choice(3, 1000, p=[0.6, 0.38, 0.02]),
+        rng.integers(2, size=1000),
+        np.zeros(1000),
+    ]
+    detector = DensityOutlierDetector(contamination=0.05, n_folds=3).fit(X)
+    np.testing.assert_array_equal(detector.predict(X) == -1, X[:, 0] == 2)
+    assert detector.score_samples([[0, 1, 0]]) == pytest.approx(np.log(0.3), abs=0.15)
 
 
 def test_explanations_of_a_normal_law_have_a_closed_form(rng):

@@ -100,6 +100,31 @@ def test_held_out_predictions_do_not_give_the_target_away(rng):
     assert np.mean((low <= y[400:]) & (y[400:] <= high)) == pytest.approx(0.9, abs=0.04)
 
 
+def test_rows_that_are_equal_by_chance_are_separate(rng):
+    X = rng.integers(2, size=(1500, 4))
+    laws = (
+        DensityRegressor()
+        .fit(X, rng.poisson(1 + 2 * X[:, 0]))
+        .predict_distribution(X[:9])
+    )
+    expected = stats.poisson.pmf(np.arange(8), 1 + 2 * X[:9, :1])
+    np.testing.assert_allclose(laws.pdf([np.arange(8)]), expected, atol=0.05)
+
+
+def test_follows_a_change_of_shape(rng):
+    x = rng.uniform(-2, 2, (700, 1))
+    y = rng.choice([-1, 1], 700) * x[:, 0] + rng.normal(0, 0.2, 700)
+    laws = DensityRegressor().fit(x, y).predict_distribution([[0], [1.5]])
+    np.testing.assert_allclose(np.diff(laws.cdf([[-0.7, 0.7]])), [[1], [0]], atol=0.05)
+
+
+def test_a_linear_model_stays_linear(rng):
+    X = rng.normal(size=(300, 5))
+    model = DensityRegressor().fit(X, X.sum(axis=1) + rng.normal(0, 0.05, 300))
+    interval = model.predict_interval([[1, 1, 0, 0, 0]])
+    np.testing.assert_allclose(interval, [[1.92, 2.08]], atol=0.04)
+
+
 def test_weights_are_repeats_in_any_order(rng):
     X, counts = rng.normal(size=(60, 2)), rng.integers(0, 3, 60)
     y, rows = (

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from ..._core.containers import as_container, library_of
@@ -14,21 +15,28 @@ from ..._core.methods import check_probabilities
 from ..._core.reading import MAX_VALUE, read_table, settle, tabulate
 from ..._core.schema import Schema
 from ..._core.validation import atomic, check_rng
-from ..._data.folds import distinct_rows
 from ..._data.table import Table
 from ..._distributions.conditionals import Conditionals
 from ..._mixture.estimator import MixtureDensity
 from ..._mixture.search import Settings
 from ..._typing import Array, RandomState
+from ..design import Design
 from ..foreign import check_normalized
 from ..members import fit_member
-from ..tasks import DensityTask, beside, completed_for, issue_warnings, with_target
-from .design import Design
+from ..observations import supervised_observations
+from ..tasks import (
+    DensityTask,
+    beside,
+    completed_for,
+    issue_warnings,
+    labelled_columns,
+    with_target,
+)
 from .given import GivenRegressor, check_regressor
 from .laws import PredictedDistribution, Target
 from .summary import Blend, Spread, assign_folds, choose_scale
 
-# With fewer distinct rows, predictions out of fold say nothing: two for each fold.
+# With fewer observations, predictions out of fold say nothing: two for each fold.
 _MIN_ROWS = 8
 #: Components of the default density. Tuned on real tables, for accuracy against work.
 MAX_COMPONENTS = 24
@@ -164,41 +172,42 @@ class DensityRegressor(RegressorMixin, DensityTask):
         self, X: Any, schema: Schema, table: Table, y: Array
     ) -> tuple[Schema, Table, Array]:
         """The table of held-out predictions and spreads, and the targets of its rows."""
-        rng, sample = check_rng(self.random_state), table.sample
-        # Copies of a row share a fold, and the order of the rows makes no difference.
-        labelled = [schema.label_kind(j) == "categorical" for j in range(len(schema))]
-        keys = np.c_[y, sample.X[:, np.argsort(labelled, kind="stable")]]
-        first, which = distinct_rows(keys)
-        if len(first) < _MIN_ROWS:
+        rng, labelled = check_rng(self.random_state), labelled_columns(schema)
+        source, sample = supervised_observations(table.sample, y, labelled)
+        if len(source) < _MIN_ROWS:
             return schema, table, y
-        rows, weights = sample.X[first], np.bincount(which, sample.weights)
-        design, folds = Design.of(rows, weights, labelled), assign_folds(len(rows), rng)
-        self._scale = choose_scale(design, rows, y[first], weights, rng)
-        z, held = self._scale(y[first]), folds >= 0
+        rows, y, weights = sample.X, y[source], sample.weights
+        design, folds = Design.of(rows, weights, labelled), assign_folds(len(y), rng)
+        self._scale = choose_scale(design, rows, y, weights, rng)
+        z, held = self._scale(y), folds >= 0
 
         if isinstance(self.regressor, str):
             self._predictor, prediction = Blend.fit(
                 design, rows, z, weights, folds, rng, self.n_jobs
             )
         else:
-            read, seed = (schema, table, design), int(rng.integers(2**31))
-            self._predictor, prediction = GivenRegressor.fit(
-                self.regressor, X, y, read, folds[which], seed, self.n_jobs
+            self._predictor = GivenRegressor(self.regressor, schema, table, design)
+            encoded, counts = table.sample.as_given()
+            inputs = self._predictor.inputs(X, encoded)
+            inputs = _safe_indexing(inputs, np.flatnonzero(counts)[source])
+            seed = int(rng.integers(2**31))
+            prediction = self._predictor.fit(
+                inputs, y, sample, folds, seed, self.n_jobs
             )
-            prediction = self._scale(prediction[first][held])
-        summary = np.zeros((len(rows), 2))
-        self._spread, summary[held] = Spread.fit(
+            prediction = self._scale(prediction[held])
+        self._spread, summary = Spread.fit(
             design, rows[held], z[held], prediction, weights[held], rng
         )
-        own = Schema.numeric(2, ["prediction", "spread"])
-        part = sample.with_values(summary[which]).take(held[which])
-        short = settle(tabulate(own, part, "auto")[1], own, "continuous")
+        own, sample = Schema.numeric(2, ["prediction", "spread"]), sample.take(held)
+        short = tabulate(own, sample.with_values(summary), "auto")[1]
+        short = settle(short, own, "continuous")
         mixture = isinstance(self._template(), MixtureDensity)
         self._n_kept = len(schema) if mixture and len(schema) <= _FEW_COLUMNS else 0
         if self._n_kept:
-            table = table.with_sample(sample.take(held[which]))
-            own, short = beside(schema, settle(table, schema), own, short)
-        return own, short, y[held[which]]
+            own, short = beside(
+                schema, settle(table.with_sample(sample), schema), own, short
+            )
+        return own, short, y[held]
 
     def predict_distribution(self, X: ArrayLike) -> PredictedDistribution:
         """Predict the law of each row's target.

@@ -1,7 +1,6 @@
 """A regressor of the user's, fitted on folds."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -14,10 +13,11 @@ from sklearn.utils import _safe_indexing, get_tags
 from ..._core.containers import as_container
 from ..._core.schema import Schema
 from ..._core.weighting import MAX_REPEATED_ROWS
+from ..._data.sample import Sample
 from ..._data.table import Table
 from ..._typing import Array
+from ..design import Design
 from ..foreign import seeded_clone, weight_argument
-from .design import Design
 
 
 def check_regressor(regressor: Any) -> None:
@@ -39,36 +39,33 @@ def _reads_table(regressor: Any, schema: Schema, table: Table) -> bool:
     return schema.is_numeric and gaps_do
 
 
-@dataclass(eq=False)
 class GivenRegressor:
-    """The mean of a regressor's fits. With a ``design``, they see its numbers."""
+    """The mean of a regressor's fits on the folds."""
 
-    models: list[Any]
-    design: Design | None
+    def __init__(self, regressor: Any, schema: Schema, table: Table, design: Design):
+        self.models = [regressor]
+        self.design = None if _reads_table(regressor, schema, table) else design
 
-    @classmethod
+    def inputs(self, X: Any, encoded: Array) -> Any:
+        """What the regressor gets of some rows, which come both as given and encoded."""
+        return as_container(X) if self.design is None else self.design.plain(encoded)
+
     def fit(
-        cls,
-        regressor: Any,
+        self,
         X: Any,
         y: Array,
-        read: tuple[Schema, Table, Design],
+        sample: Sample,
         folds: Array,
         seed: int,
         n_jobs: int | None,
-    ) -> tuple[Self, Array]:
-        """Also predict out of fold. ``y`` and ``folds`` are for the rows that have a weight."""
-        schema, table, design = read
-        sample = table.sample
-        self = cls([], None if _reads_table(regressor, schema, table) else design)
-        encoded, counts = sample.as_given()
-        X, kept = self._inputs(X, encoded), np.flatnonzero(counts)
+    ) -> Array:
+        """Fit these `inputs` with the sample's weights, and predict them out of fold."""
+        (regressor,) = self.models
         if isinstance(regressor, FrozenEstimator):
-            self.models = [regressor]
-            return self, _predict(regressor, X)[kept]
-        keyword = weight_argument(regressor, every_step=False)
+            return _predict(regressor, X)
+        keyword, counts = weight_argument(regressor, every_step=False), sample.counts
         repeatable = sample.whole and sample.total <= MAX_REPEATED_ROWS
-        if sample.counts is not None and not (keyword or repeatable):
+        if counts is not None and not (keyword or repeatable):
             raise ValueError(
                 f"{type(regressor).__name__}.fit takes no sample_weight, so weights must be "
                 f"whole numbers that sum to at most {MAX_REPEATED_ROWS:,}."
@@ -76,14 +73,15 @@ class GivenRegressor:
 
         def fit_rows(rows: Array) -> Any:
             weights = {}
-            if sample.counts is not None and keyword:
-                weights[keyword] = sample.counts[rows]
-            elif sample.counts is not None:
-                rows = rows.repeat(sample.counts[rows].astype(np.intp))
+            rows = np.random.default_rng(seed).permutation(rows)  # for an inner search
+            if counts is not None and keyword:
+                weights[keyword] = counts[rows]
+            elif counts is not None:
+                rows = rows.repeat(counts[rows].astype(np.intp))
             # Under routing, a Pipeline would refuse a keyword that names a step.
             with config_context(enable_metadata_routing=False):
                 model = seeded_clone(regressor, seed)
-                return model.fit(_safe_indexing(X, kept[rows]), y[rows], **weights)
+                return model.fit(_safe_indexing(X, rows), y[rows], **weights)
 
         held = folds == np.arange(folds.max() + 1)[:, None]
         self.models = Parallel(n_jobs)(
@@ -91,15 +89,12 @@ class GivenRegressor:
         )
         held_out = np.zeros(len(y))
         for model, rows in zip(self.models, held, strict=True):
-            held_out[rows] = _predict(model, _safe_indexing(X, kept[rows]))
-        return self, held_out
-
-    def _inputs(self, X: Any, encoded: Array) -> Any:
-        return as_container(X) if self.design is None else self.design.plain(encoded)
+            held_out[rows] = _predict(model, _safe_indexing(X, np.flatnonzero(rows)))
+        return held_out
 
     def __call__(self, X: Any, encoded: Array) -> Array:
-        """Predict rows, which come both as given and encoded."""
-        X = self._inputs(X, encoded)
+        """Predict rows."""
+        X = self.inputs(X, encoded)
         return np.mean([_predict(model, X) for model in self.models], axis=0)
 
 

@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from ..._numerics.chunks import chunks
 from ..._typing import Array
-from .design import Design, Scores
+from ..design import Design, Scores
 from .learners import (
     Average,
     Predictor,
@@ -38,8 +38,6 @@ MAX_ROWS = 40_000
 _TRIAL_ROWS, _CLEARLY_BETTER = 2000, 0.97
 # The noise of `blur`, in mean absolute errors. It adds under 1% to the variance.
 _BLUR = 0.12
-# Where the additive model may bend, in normal scores, if there are at most so many numbers.
-_BENDS, _MAX_BENT = np.linspace(-1.5, 1.5, 5), 64
 
 
 def assign_folds(n_rows: int, rng: np.random.Generator) -> Array:
@@ -59,7 +57,7 @@ def choose_scale(
     scales: list[Predictor] = [scores, scores.linear]
     if 0 < y.min() == scores.x[0] < scores.x[-1]:
         scales.append(scores.log)
-    F, y, weights = design.additive(X[rows], _BENDS[:0]), y[rows], weights[rows]
+    F, y, weights = design.additive(X[rows], bent=False), y[rows], weights[rows]
     errors = []
     for scale in scales:
         fitted = ridge(F, scale(y), weights / weights.mean(), np.random.default_rng(0))[
@@ -82,10 +80,6 @@ def blur(held_out: Array, error: Array | float, rng: np.random.Generator) -> Arr
 
 def _beside(Z: Array, prediction: Array) -> Array:
     return np.column_stack([Z, prediction]).astype(np.float32)
-
-
-def _bends(design: Design) -> Array:
-    return _BENDS if len(design.numbers) <= _MAX_BENT else _BENDS[:0]
 
 
 @dataclass(eq=False)
@@ -114,9 +108,8 @@ class Blend:
         """Also give the prediction of each row that a fold holds out."""
         Z, rows = design.compact(X), folds >= 0
         t, w = z[rows], weights[rows] / weights[rows].mean()
-        basis = partial(design.additive, bends=_bends(design))
-        linear, smooth = ridge(basis(X[rows]), t, w, rng)
-        additive = partial(_in_batches, partial(chain, basis, linear))
+        linear, smooth = ridge(design.additive(X[rows]), t, w, rng)
+        additive = partial(_in_batches, partial(chain, design.additive, linear))
 
         start = np.empty(len(z))
         start[rows], start[~rows] = smooth, additive(X[~rows])

@@ -1,4 +1,4 @@
-"""A table of any columns as plain numbers on one scale, for the point predictors."""
+"""A table of any columns as plain numbers on one scale, for trees and linear models."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,11 +7,13 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-from ..._typing import Array
+from .._typing import Array
 
 _N_KNOTS = 200
 #: Standard deviations beyond which values are cut off.
 _REACH = 6.0
+# Where an additive model may bend, in normal scores, if there are at most so many numbers.
+_BENDS, _MAX_BENT = np.linspace(-1.5, 1.5, 5), 40
 #: Labels of one column that have an indicator: in the linear model, and in the others.
 _MAX_LABELS, _COMMON_LABELS = 256, 16
 
@@ -109,8 +111,9 @@ class Design:
         columns = [*numbers, *self.indicators(X, _COMMON_LABELS)]
         return np.nan_to_num(np.column_stack(columns).astype(np.float32))
 
-    def additive(self, X: Array, bends: Array) -> Array:
+    def additive(self, X: Array, bent: bool = True) -> Array:
         """A basis of additive functions: two slopes for each number, and some bends."""
+        bends = _BENDS if bent and len(self.numbers) <= _MAX_BENT else _BENDS[:0]
         columns = [2.0 * block for block in self.indicators(X)]
         for j, scores in self.numbers.items():
             z = scores.normal(X[:, j])

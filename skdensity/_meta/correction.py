@@ -1,0 +1,183 @@
+"""A correction of the class probabilities of a density, by discriminative models.
+
+A density spends most of its fit on the columns, and little on the border between classes.
+Its log likelihood ratios are therefore pooled with those of an additive logistic model and
+of boosted trees, by weights that are learned on held-out rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+from .._data.sample import Sample
+from .._numerics.chunks import chunks
+from .._typing import Array
+from .design import Design
+
+# All tuned on real tables, for accuracy against work.
+#: Folds are fitted until so many rows have been held out.
+N_FOLDS, HELD_OUT_ROWS = 4, 500
+#: Boosted trees for each class, and the most classes that get any.
+N_TREES, MAX_BOOSTED_CLASSES = 80, 12
+#: Rows that the logistic model sees, and that the weights are learned on; its iterations.
+MAX_ROWS, _MAX_STEPS = 20_000, 150
+# The precision of the normal prior on the logistic model's coefficients.
+_PENALTY = 1.5
+# The weights of the density, the logistic model and the trees beforehand, and their precision.
+_USUAL_WEIGHTS, _FIRMNESS = np.array([0.4, 0.3, 0.3]), 30.0
+# Held-out log probabilities stop here, so that one wild row cannot set the weights.
+_FLOOR = -20.0
+#: With fewer observations there is nothing to learn the weights from.
+MIN_ROWS = 40
+
+#: Fits some observations, and gives log probabilities (m, n_classes) at some others.
+HeldOutDensity = Callable[[Array, Array], Array]
+
+
+def _cross_entropy(logits: Array, y: Array, weights: Array) -> tuple[float, Array]:
+    """The weighted log loss, and its gradient in the logits."""
+    log_p, rows = log_softmax(logits, axis=1), np.arange(len(y))
+    gradient = np.exp(log_p)
+    gradient[rows, y] -= 1
+    return -weights @ log_p[rows, y], gradient * weights[:, None]
+
+
+def logistic(F: Array, y: Array, weights: Array, offsets: Array) -> Array:
+    """Coefficients (p, n_classes) of a penalised softmax regression, added to offsets."""
+    # Whitening by the curvature at the start makes L-BFGS converge in few steps.
+    spectrum, axes = np.linalg.eigh((F.T * weights) @ F / (2 * len(offsets)))
+    scales = 1 / np.sqrt(spectrum.clip(0) + _PENALTY)
+    U, penalties = F @ (axes * scales), _PENALTY * scales[:, None] ** 2
+
+    def loss(flat: Array) -> tuple[float, Array]:
+        B = flat.reshape(len(scales), -1)
+        value, gradient = _cross_entropy(offsets + U @ B, y, weights)
+        return value + (penalties * B * B).sum() / 2, (
+            U.T @ gradient + penalties * B
+        ).ravel()
+
+    start, options = (
+        np.zeros(len(scales) * len(offsets)),
+        {"maxiter": _MAX_STEPS, "ftol": 1e-7},
+    )
+    found = minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
+    return (axes * scales) @ found.reshape(len(scales), -1)
+
+
+@dataclass(eq=False)
+class _Judges:
+    """The logistic model and the trees, fitted on the same rows."""
+
+    design: Design
+    log_shares: Array
+    center: Array
+    coefficients: Array
+    trees: Any
+
+    @classmethod
+    def fit(cls, design: Design, rows: Sample, y: Array, log_shares: Array) -> Self:
+        some = np.random.default_rng(0).permutation(len(y))[:MAX_ROWS]
+        F, weights = design.additive(rows.X[some]), rows.weights[some]
+        center = weights @ F / weights.sum()
+        F = np.c_[F - center, np.full(len(F), 10)]  # an intercept, all but unpenalised
+        coefficients, trees = logistic(F, y[some], weights, log_shares), None
+        if 1 < len(np.unique(y)) == len(log_shares) <= MAX_BOOSTED_CLASSES:
+            trees = HistGradientBoostingClassifier(
+                max_iter=N_TREES,
+                max_leaf_nodes=int(np.clip(np.sqrt(len(y)) / 4, 4, 24)),
+                min_samples_leaf=int(np.clip(len(y) / 100, 5, 20)),
+                max_features=0.4,
+                l2_regularization=3,
+                early_stopping=False,
+                random_state=0,
+            ).fit(design.compact(rows.X), y, rows.counts)
+        return cls(design, log_shares, center, coefficients, trees)
+
+    def __call__(self, X: Array) -> Array:
+        """Each model's log probabilities (2, m, n_classes); the first stands in for trees."""
+        F = np.c_[self.design.additive(X) - self.center, np.full(len(X), 10)]
+        linear = log_softmax(self.log_shares + F @ self.coefficients, axis=1)
+        if self.trees is None:
+            return np.array([linear, linear])
+        boosted = self.trees.predict_proba(self.design.compact(X))
+        return np.array([linear, np.log(boosted.clip(1e-300))])
+
+
+@dataclass(eq=False)
+class Correction:
+    """Pools a density's log probabilities with those of the discriminative models.
+
+    ``complete`` marks the columns in which those have never seen a missing cell.
+    """
+
+    judges: list[_Judges]
+    weights: Array
+    complete: Array
+
+    @classmethod
+    def fit(
+        cls, rows: Sample, y: Array, labelled: list[bool], density: HeldOutDensity
+    ) -> Self:
+        """From independent observations, and their classes 0, 1, 2, ..."""
+        design = Design.of(rows.X, rows.weights, labelled)
+        log_shares = np.log(np.bincount(y, rows.weights) / rows.total)
+        order, folds = (
+            np.random.default_rng(0).permutation(len(y)),
+            np.empty(len(y), int),
+        )
+        folds[order[np.argsort(y[order], kind="stable")]] = np.arange(len(y)) % N_FOLDS
+        # A class's only observation is never held out: nothing could predict it.
+        folds[np.bincount(y)[y] == 1] = -1
+        judges, scores, tested = [], [], np.empty(0, np.intp)
+        for fold in range(N_FOLDS):
+            train, test = folds != fold, order[folds[order] == fold][:MAX_ROWS]
+            if len(test) and len(tested) < HELD_OUT_ROWS:
+                judges.append(
+                    _Judges.fit(design, rows.take(train), y[train], log_shares)
+                )
+                scores.append([density(train, test), *judges[-1](rows.X[test])])
+                tested = np.r_[tested, test]
+        weights = np.array([1.0, 0, 0])
+        if len(tested):
+            ratios = np.concatenate(scores, axis=1).clip(_FLOOR) - log_shares
+            counts = rows.weights[tested] / rows.weights.mean()
+            weights = _pool(ratios, log_shares, y[tested], counts)
+        if len(judges) < N_FOLDS:  # or some rows would be missing from every fit
+            judges.append(_Judges.fit(design, rows, y, log_shares))
+        return cls(judges, weights, np.isfinite(rows.X.sum(axis=0)))
+
+    def __call__(self, X: Array, log_likelihoods: Array) -> Array:
+        """Corrected log likelihoods (m, n_classes) of each class, up to a row's constant.
+
+        Only the density knows what to do with a kind of gap that training rows lacked.
+        """
+        out, log_shares = log_likelihoods.copy(), self.judges[0].log_shares
+        usual = np.flatnonzero(~np.isnan(X[:, self.complete]).any(axis=1))
+        for batch in chunks(len(usual), 1, 2**13):
+            rows = usual[batch]
+            others = np.mean([judge(X[rows]) for judge in self.judges], axis=0)
+            own = log_softmax(out[rows] + log_shares, axis=1)
+            out[rows] = np.tensordot(self.weights, [own, *others] - log_shares, 1)
+        return out
+
+
+def _pool(ratios: Array, log_shares: Array, y: Array, counts: Array) -> Array:
+    """The positive weights of log ratios (n_models, m, n_classes) that predict best."""
+
+    def loss(weights: Array) -> tuple[float, Array]:
+        logits, shift = (
+            log_shares + np.tensordot(weights, ratios, 1),
+            weights - _USUAL_WEIGHTS,
+        )
+        value, gradient = _cross_entropy(logits, y, counts)
+        slopes = np.tensordot(ratios, gradient) + _FIRMNESS * shift
+        return value + _FIRMNESS * shift @ shift / 2, slopes
+
+    return minimize(
+        loss, _USUAL_WEIGHTS, jac=True, bounds=[(0.01, None)] * len(ratios)
+    ).x
