@@ -1,5 +1,7 @@
 """Classification by Bayes' rule on one density per class."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +16,9 @@ from .._core.schema import Schema
 from .._core.validation import atomic
 from .._data.fallback import Fallback
 from .._data.table import Table
+from .._distributions.base import Distribution
 from .._mixture.estimator import MixtureDensity
+from .._numerics.chunks import chunks
 from .._typing import Array
 from .correction import MIN_ROWS, Correction
 from .foreign import check_normalized
@@ -39,8 +43,8 @@ class DensityClassifier(ClassifierMixin, DensityTask):
     Parameters
     ----------
     estimator : density estimator, default=None
-        None is ``MixtureDensity()``, whose log odds are then pooled with those of a logistic
-        model and of boosted trees. An estimator that you give is used by Bayes' rule alone.
+        None is ``MixtureDensity()``, whose log odds are then pooled with those of logistic
+        models and of boosted trees. An estimator that you give is used by Bayes' rule alone.
         Unless it is a `MixtureDensity` it is cloned for each class, and its
         ``score_samples`` must be a log density.
     priors : array-like of shape (n_classes,), default=None
@@ -104,15 +108,16 @@ class DensityClassifier(ClassifierMixin, DensityTask):
         self._present, codes = np.unique(codes[counts > 0], return_inverse=True)
 
         table = settle_for(template, schema, table)
-        together = isinstance(template, MixtureDensity)
-        members = (_fit_together if together else _fit_apart)(
-            template, schema, table, codes
-        )
+        self._densities: Callable[[Array], Array]
+        if together := isinstance(template, MixtureDensity):
+            members, self._densities = _fit_together(template, schema, table, codes)
+        else:
+            members = _fit_apart(template, schema, table, codes)
+            self._densities = partial(_each, [member.law for member in members])
         fitted = dict(zip(self._present, members, strict=True))
         self.estimators_ = [
             fitted[k].estimator if k in fitted else None for k in range(len(shares))
         ]
-        self._laws = [member.law for member in members]
         self._fallbacks = [
             Fallback.of(table if together else _rows_of(table, codes == k))
             for k in range(len(members))
@@ -158,13 +163,11 @@ class DensityClassifier(ClassifierMixin, DensityTask):
         X = self._queries(X)
         with np.errstate(divide="ignore"):
             log_prior = np.log(self.class_prior_[self._present, None])
-        terms = log_prior + (
-            densities := [law.log_pdf_observed(X) for law in self._laws]
-        )
+        terms = log_prior + (densities := self._densities(X))
         if (empty := np.isneginf(terms).all(axis=0)).any():
             terms[:, empty] = log_prior + [f.log_pdf(X[empty]) for f in self._fallbacks]
         if self._correction is not None:
-            ratios = self._correction(X, np.transpose(densities).clip(-1e300)).T
+            ratios = self._correction(X, densities.T.clip(-1e300)).T
             terms = logsumexp(terms, axis=0) + log_softmax(log_prior + ratios, axis=0)
         # Column-major, since reductions over a few classes are much faster that way.
         joint = np.full((len(self.classes_), len(X)), -np.inf)
@@ -240,8 +243,8 @@ def _fit_apart(
 
 def _fit_together(
     template: MixtureDensity, schema: Schema, table: Table, codes: Array
-) -> list[Member]:
-    """One density of the columns and the label, given each label in turn."""
+) -> tuple[list[Member], Callable[[Array], Array]]:
+    """One density of the columns and the label: given each label, and to score them all."""
     d, own = len(schema), template.get_params()
     # The table has its kinds and bounds already, and they do not apply to the label.
     plain = type(template)(**own | {"feature_kinds": "auto", "bounds": None})
@@ -252,7 +255,24 @@ def _fit_together(
         density = FrozenDensity(law, schema)
         density.feature_kinds_ = joint.estimator.feature_kinds_[:d]
         members.append(Member(density, law, joint.warnings))
-    return members
+    return members, partial(_all_at_once, joint.law, len(members))
+
+
+def _each(laws: list[Distribution], X: Array) -> Array:
+    """The log density (n_classes, m) of each class."""
+    return np.array([law.log_pdf_observed(X) for law in laws])
+
+
+def _all_at_once(joint: Distribution, n_classes: int, X: Array) -> Array:
+    """The same from a law whose last feature is the label, which shares work among them."""
+    X, out = np.vstack([X, np.full(X.shape[1], np.nan)]), []
+    for rows in chunks(len(X), n_classes * X.shape[1], 2**22):
+        labels = np.tile(np.arange(n_classes), rows.stop - rows.start)
+        out.append(
+            joint.log_pdf_observed(np.c_[X[rows].repeat(n_classes, axis=0), labels])
+        )
+    terms = np.concatenate(out).reshape(-1, n_classes)
+    return (terms[:-1] - terms[-1]).T
 
 
 def _fit_correction(
@@ -266,9 +286,10 @@ def _fit_correction(
     table, codes = table.with_sample(rows), codes[source]
 
     def held_out(train: Array, test: Array) -> Array:
-        members = _fit_together(template, schema, _rows_of(table, train), codes[train])
-        terms = [member.law.log_pdf_observed(rows.X[test]) for member in members]
+        _, densities = _fit_together(
+            template, schema, _rows_of(table, train), codes[train]
+        )
         log_counts = np.log(np.bincount(codes[train], rows.weights[train]))
-        return log_softmax(np.transpose(terms).clip(-1e300) + log_counts, axis=1)
+        return log_softmax(densities(rows.X[test]).T.clip(-1e300) + log_counts, axis=1)
 
     return Correction.fit(rows, codes, labelled, held_out)

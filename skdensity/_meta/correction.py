@@ -1,16 +1,17 @@
 """A correction of the class probabilities of a density, by discriminative models.
 
 A density spends most of its fit on the columns, and little on the border between classes.
-Its log likelihood ratios are therefore pooled with those of an additive logistic model and
-of boosted trees, by weights that are learned on held-out rows.
+Its log likelihood ratios are therefore pooled with those of an additive and a kernel
+logistic model and of boosted trees, by weights that are learned on held-out rows.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
 from scipy.special import log_softmax
 from sklearn.ensemble import HistGradientBoostingClassifier
 
@@ -24,12 +25,14 @@ from .design import Design
 N_FOLDS, HELD_OUT_ROWS = 4, 500
 #: Boosted trees for each class, and the most classes that get any.
 N_TREES, MAX_BOOSTED_CLASSES = 80, 12
-#: Rows that the logistic model sees, and that the weights are learned on; its iterations.
+#: Rows that a logistic model sees, and that the weights are learned on; its iterations.
 MAX_ROWS, _MAX_STEPS = 20_000, 150
+#: Centres of the kernel model; its rate, for rows of total variance 1, and its amplitude.
+N_CENTERS, _KERNEL_RATE, _KERNEL_HEIGHT = 400, 0.75, 10.0
 # The precision of the normal prior on the logistic model's coefficients.
 _PENALTY = 1.5
-# The weights of the density, the logistic model and the trees beforehand, and their precision.
-_USUAL_WEIGHTS, _FIRMNESS = np.array([0.4, 0.3, 0.3]), 30.0
+# The weights of the density and the three models beforehand, and their precision.
+_USUAL_WEIGHTS, _FIRMNESS = np.array([0.35, 0.2, 0.25, 0.25]), 30.0
 # Held-out log probabilities stop here, so that one wild row cannot set the weights.
 _FLOOR = -20.0
 #: With fewer observations there is nothing to learn the weights from.
@@ -70,24 +73,55 @@ def logistic(F: Array, y: Array, weights: Array, offsets: Array) -> Array:
 
 
 @dataclass(eq=False)
-class _Judges:
-    """The logistic model and the trees, fitted on the same rows."""
+class _Logistic:
+    """A softmax regression on some functions of the rows."""
 
-    design: Design
-    log_shares: Array
-    center: Array
-    coefficients: Array
-    trees: Any
+    basis: Callable[[Array], Array]
+    intercepts: Array
+    slopes: Array
 
     @classmethod
-    def fit(cls, design: Design, rows: Sample, y: Array, log_shares: Array) -> Self:
-        some = np.random.default_rng(0).permutation(len(y))[:MAX_ROWS]
-        F, weights = design.additive(rows.X[some]), rows.weights[some]
-        center = weights @ F / weights.sum()
+    def fit(
+        cls, basis: Callable[[Array], Array], rows: Sample, y: Array, log_shares: Array
+    ) -> Self:
+        F = basis(rows.X)
+        center = rows.weights @ F / rows.total
         F = np.c_[F - center, np.full(len(F), 10)]  # an intercept, all but unpenalised
-        coefficients, trees = logistic(F, y[some], weights, log_shares), None
+        B = logistic(F, y, rows.weights, log_shares)
+        return cls(basis, log_shares + 10 * B[-1] - center @ B[:-1], B[:-1])
+
+    def __call__(self, X: Array) -> Array:
+        return log_softmax(self.intercepts + self.basis(X) @ self.slopes, axis=1)
+
+
+class _Kernels:
+    """Nyström features of a Gaussian kernel, with some rows as its centres."""
+
+    def __init__(self, design: Design, centers: Array):
+        self.design, self.centers = design, design.compact(centers)
+        self.rate = _KERNEL_RATE / (self.centers.var(axis=0).sum() + 1e-9)
+        gram = self._kernel(self.centers) + 1e-6 * np.eye(len(centers))
+        self.whitening = _KERNEL_HEIGHT * np.linalg.inv(np.linalg.cholesky(gram)).T
+
+    def _kernel(self, Z: Array) -> Array:
+        return np.exp(-self.rate * cdist(Z, self.centers, "sqeuclidean"))
+
+    def __call__(self, X: Array) -> Array:
+        return self._kernel(self.design.compact(X)) @ self.whitening
+
+
+class _Judges:
+    """The two logistic models and the trees, fitted on the same rows."""
+
+    def __init__(self, design: Design, rows: Sample, y: Array, log_shares: Array):
+        self.design, self.log_shares, self.trees = design, log_shares, None
+        some = np.random.default_rng(0).permutation(len(y))[:MAX_ROWS]
+        self.models = [
+            _Logistic.fit(basis, rows.take(some), y[some], log_shares)
+            for basis in (design.additive, _Kernels(design, rows.X[some[:N_CENTERS]]))
+        ]
         if 1 < len(np.unique(y)) == len(log_shares) <= MAX_BOOSTED_CLASSES:
-            trees = HistGradientBoostingClassifier(
+            self.trees = HistGradientBoostingClassifier(
                 max_iter=N_TREES,
                 max_leaf_nodes=int(np.clip(np.sqrt(len(y)) / 4, 4, 24)),
                 min_samples_leaf=int(np.clip(len(y) / 100, 5, 20)),
@@ -96,16 +130,14 @@ class _Judges:
                 early_stopping=False,
                 random_state=0,
             ).fit(design.compact(rows.X), y, rows.counts)
-        return cls(design, log_shares, center, coefficients, trees)
 
     def __call__(self, X: Array) -> Array:
-        """Each model's log probabilities (2, m, n_classes); the first stands in for trees."""
-        F = np.c_[self.design.additive(X) - self.center, np.full(len(X), 10)]
-        linear = log_softmax(self.log_shares + F @ self.coefficients, axis=1)
+        """Each model's log probabilities (3, m, n_classes); kernels stand in for no trees."""
+        additive, kernels = (model(X) for model in self.models)
         if self.trees is None:
-            return np.array([linear, linear])
+            return np.array([additive, kernels, kernels])
         boosted = self.trees.predict_proba(self.design.compact(X))
-        return np.array([linear, np.log(boosted.clip(1e-300))])
+        return np.array([additive, kernels, np.log(boosted.clip(1e-300))])
 
 
 @dataclass(eq=False)
@@ -137,18 +169,16 @@ class Correction:
         for fold in range(N_FOLDS):
             train, test = folds != fold, order[folds[order] == fold][:MAX_ROWS]
             if len(test) and len(tested) < HELD_OUT_ROWS:
-                judges.append(
-                    _Judges.fit(design, rows.take(train), y[train], log_shares)
-                )
+                judges.append(_Judges(design, rows.take(train), y[train], log_shares))
                 scores.append([density(train, test), *judges[-1](rows.X[test])])
                 tested = np.r_[tested, test]
-        weights = np.array([1.0, 0, 0])
+        weights = np.array([1.0, 0, 0, 0])
         if len(tested):
             ratios = np.concatenate(scores, axis=1).clip(_FLOOR) - log_shares
             counts = rows.weights[tested] / rows.weights.mean()
             weights = _pool(ratios, log_shares, y[tested], counts)
         if len(judges) < N_FOLDS:  # or some rows would be missing from every fit
-            judges.append(_Judges.fit(design, rows, y, log_shares))
+            judges.append(_Judges(design, rows, y, log_shares))
         return cls(judges, weights, np.isfinite(rows.X.sum(axis=0)))
 
     def __call__(self, X: Array, log_likelihoods: Array) -> Array:

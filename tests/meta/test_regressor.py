@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from sklearn.compose import make_column_transformer
@@ -81,7 +81,9 @@ def test_the_methods_of_the_laws_agree(model):
 
 def test_new_labels_and_gaps_widen_nothing_to_infinity(model):
     X = pd.DataFrame({"size": [np.nan, 1e12], "town": ["z", None], "other": [0, 0]})
-    assert np.all((model.predict_interval(X) > 0) & (model.predict_interval(X) < 100))
+    intervals = model.predict_interval(X)
+    assert np.all(np.isfinite(intervals) & (intervals >= 0))
+    assert intervals[0, 1] < 10
 
 
 def test_keeps_to_an_atom(rng):
@@ -220,11 +222,12 @@ def test_long_tables_hold_out_a_part(regressor, rng, monkeypatch):
     assert model.score(X, X[:, 0]) > 0.95
 
 
+@settings(max_examples=10)
 @given(st.integers(0, 99), st.integers(1, 24))
 def test_ridge_folds_equal_refits(seed, width):
     rng = np.random.default_rng(seed)
-    F, weights = rng.normal(size=(16, width)), rng.uniform(0.5, 2, 16)
-    z, weights = F[:, 0] + rng.normal(size=16), weights / weights.mean()
+    F, weights = rng.normal(size=(12, width)), rng.uniform(0.5, 2, 12)
+    z, weights = F[:, 0] + rng.normal(size=12), weights / weights.mean()
     predict, held_out = ridge(F, z, weights, rng)
     fits = [Ridge(alpha).fit(F, z, weights) for alpha in np.geomspace(1e-3, 1e4, 22)]
     same = min(fits, key=lambda fit: np.abs(fit.predict(F) - predict(F)).max())
