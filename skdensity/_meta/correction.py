@@ -28,7 +28,9 @@ N_TREES, MAX_BOOSTED_CLASSES = 80, 12
 #: Rows that a logistic model sees, and that the weights are learned on; its iterations.
 MAX_ROWS, _MAX_STEPS = 20_000, 150
 #: Centres of the kernel model; its rate, for rows of total variance 1, and its amplitude.
-N_CENTERS, _KERNEL_RATE, _KERNEL_HEIGHT = 400, 0.75, 10.0
+N_CENTERS, _KERNEL_RATE, _KERNEL_HEIGHT = 400, 0.75, 7.0
+# In that kernel, a number's whole range counts as so many changes of an indicator.
+_LABEL_UNITS = 3
 # The precision of the normal prior on the logistic model's coefficients.
 _PENALTY = 1.5
 # The weights of the density and the three models beforehand, and their precision.
@@ -98,7 +100,14 @@ class _Kernels:
     """Nyström features of a Gaussian kernel, with some rows as its centres."""
 
     def __init__(self, design: Design, centers: Array):
-        self.design, self.centers = design, design.compact(centers)
+        Z = design.compact(centers)
+        # In units of each column's range, or a column that is seldom off zero would dominate.
+        self.design, self.units = (
+            design,
+            np.where(spans := np.ptp(Z, axis=0), spans, np.inf),
+        )
+        self.units[len(design.numbers) :] *= _LABEL_UNITS
+        self.centers = Z / self.units
         self.rate = _KERNEL_RATE / (self.centers.var(axis=0).sum() + 1e-9)
         gram = self._kernel(self.centers) + 1e-6 * np.eye(len(centers))
         self.whitening = _KERNEL_HEIGHT * np.linalg.inv(np.linalg.cholesky(gram)).T
@@ -107,7 +116,7 @@ class _Kernels:
         return np.exp(-self.rate * cdist(Z, self.centers, "sqeuclidean"))
 
     def __call__(self, X: Array) -> Array:
-        return self._kernel(self.design.compact(X)) @ self.whitening
+        return self._kernel(self.design.compact(X) / self.units) @ self.whitening
 
 
 class _Judges:
