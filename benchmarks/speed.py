@@ -40,13 +40,14 @@ def scores(estimator, X, Q):
 
 
 def log_error(found, X, Q, h, kernel="gaussian"):
+    """``h`` is one bandwidth or, for a Gaussian kernel, one for each row."""
     rows = np.r_[np.argsort(found)[:100], : min(200, len(Q))]
     exact = []
     for q in Q[rows]:
         squares = cdist([q], X, "sqeuclidean")[0] / h**2
         if kernel == "gaussian":
             exact.append(
-                logsumexp(-squares / 2) - X.shape[1] * np.log(np.sqrt(2 * np.pi) * h)
+                logsumexp(-squares / 2 - X.shape[1] * np.log(np.sqrt(2 * np.pi) * h))
             )
         else:
             with np.errstate(divide="ignore"):
@@ -83,8 +84,9 @@ def against(name, X, Q, estimator, peer, function, target="", peer_bandwidth=Non
     theirs = seconds(lambda: results.append(function(X, Q)))
     found, last = ours(), estimator[-1] if hasattr(estimator, "steps") else estimator
     h, X, Q = last.bandwidth_[0], np.asarray(X), np.asarray(Q)
+    centers = last.distribution_.centers
     errors = (
-        log_error(found, X, Q, h, last.kernel),
+        log_error(found, centers.points, Q, h * centers.row_scales, last.kernel),
         log_error(results[0], X, Q, peer_bandwidth or h, last.kernel),
     )
     report(name, ours, theirs, peer, target, errors)

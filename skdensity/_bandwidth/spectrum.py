@@ -116,6 +116,22 @@ def close_gaps(x: Array, longest: float) -> Array:
     return out
 
 
+def _closed_up(x: Array, longest: float, furthest: float) -> list[tuple[slice, Array]]:
+    """As `close_gaps`, in pieces: many values in the middle stay as they are, uncopied.
+
+    That takes a middle without a long gap, and within ``furthest`` of 0.
+    """
+    k = len(x) // 100
+    if k < 100 or x[-k] - x[k] > longest or abs(x[k]) > furthest:
+        return [(slice(None), close_gaps(x, longest))]
+    left, right = close_gaps(x[: k + 1], longest), close_gaps(x[-k - 1 :], longest)
+    return [
+        (slice(k), left[:-1] + (x[k] - left[-1])),
+        (slice(k, -k), x[k:-k]),
+        (slice(-k, None), right[1:] + x[-k - 1]),
+    ]
+
+
 def _mirror(grid: Array, axis: int) -> Array:
     """Add the reflection in the first node of an axis."""
     return (grid + np.roll(np.flip(grid, axis), 1, axis)) / np.sqrt(2)
@@ -132,20 +148,26 @@ def univariate_spectrum(
     column, step, pad = ties.rest, step * unit, pad * unit
     x = column.values
     lead, trail = min(x[0] - support.low[0], pad), min(support.high[0] - x[-1], pad)
-    if x[-1] - x[0] > 4 * pad:
-        x = close_gaps(x, 2 * pad)
-    elif abs(x[0]) > 1e6 * step:
-        x = x - x[0]
+    pieces = [(slice(None), x)]
+    if x[-1] - x[0] > 4 * pad or abs(x[0]) > 1e6 * step:
+        pieces = _closed_up(x, 2 * pad, 1e6 * step)
+    first, last = pieces[0][1][0], pieces[-1][1][-1]
     mirrored = bool(min(lead, trail) < pad and not support.periodic[0])
-    length = (lead + (x[-1] - x[0]) + trail) * (1 + mirrored)
+    length = (lead + (last - first) + trail) * (1 + mirrored)
     if length < _MAX_CELLS * step:
         n_cells = fft.next_fast_len(int(length / step) + 16, real=True)
         step = length / n_cells
     else:
         n_cells = _MAX_CELLS
     # A grid that wraps keeps only the bound at its origin.
-    origin = x[0] - lead if lead <= trail else x[-1] + trail
-    grid = linear_bins(x, column.counts, origin, step, n_cells)
+    origin = first - lead if lead <= trail else last + trail
+    grid = reduce(
+        np.add,
+        [
+            linear_bins(x, column[rows].counts, origin, step, n_cells)
+            for rows, x in pieces
+        ],
+    )
     length = n_cells * step / unit
     # The binning aliases the highest frequencies, and ties fill those past their cut-off.
     k = np.arange(int(0.3 * n_cells))

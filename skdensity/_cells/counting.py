@@ -89,11 +89,15 @@ class Cells:
         table = _Table.around(probes, 4096 + 8 * len(X))
         if table is None:
             return cls.merge(axes, cell_numbers(axes, X), counts)
-        totals, beyond = np.zeros(len(table.border)), []
-        for rows in chunks(len(X), values=2**14):
+        totals = np.zeros(len(table.border))
+        beyond = [np.empty(0, np.intp)]
+        border = np.flatnonzero(table.border) if len(totals) < 2**12 else None
+        for rows in chunks(len(X)):
             position = table.locate(axes, X[rows])
             np.add.at(totals, position, 1.0 if counts is None else counts[rows])
-            beyond.append(np.flatnonzero(table.border.take(position)) + rows.start)
+            # A small table tells more quickly than the rows that none of them is beyond it.
+            if border is None or totals[border].any():
+                beyond.append(np.flatnonzero(table.border.take(position)) + rows.start)
         occupied = np.flatnonzero((totals > 0) & ~table.border)
         numbers = np.transpose(np.unravel_index(occupied, table.shape)) + table.low
         if not len(rest := np.concatenate(beyond)):

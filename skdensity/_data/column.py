@@ -69,6 +69,13 @@ class Column:
         """The column with equal values merged."""
         return self._merged or self
 
+    def part(self, values: Array, counts: Array | None) -> Self:
+        """A column of some of these rows, which need no search for ties if these have none."""
+        part = type(self)(values, counts)
+        if self._merged is None:
+            vars(part)["_merged"] = None
+        return part
+
     def merge(self, apart: Array) -> Self:
         """Merge each value into the one before it, unless they are marked as apart."""
         starts = np.flatnonzero(np.concatenate([[True], apart]))

@@ -249,12 +249,22 @@ class HistogramDensity(BaseSmoother):
         return axes
 
     def _count(self, axes: Sequence[Axis], table: Table) -> Cells:
+        if (
+            self.selector_ is not None
+            and len(axes) == 1
+            and isinstance(axes[0], RegularAxis)
+        ):
+            return Cells.count_sorted(
+                axes[0], table.sample.columns[0]
+            )  # sorted already
         self._check_edges(axes, table)
         return Cells.count(axes, table.sample.X, table.sample.counts)
 
     def _check_edges(self, axes: Sequence[Axis], table: Table) -> None:
         sample = table.sample
-        for j, axis in enumerate(axes if self.bins is not None else []):
+        for j, axis in enumerate(
+            [] if self.bins is None or np.isscalar(self.bins) else axes
+        ):
             if sample.X[:, j].min() < axis.low or sample.X[:, j].max() > axis.high:
                 raise ValueError(
                     f"{table.labels[j]} has training rows outside the edges in bins, "

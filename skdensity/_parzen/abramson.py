@@ -33,4 +33,4 @@ def adapt(pilot: KernelMixture, sensitivity: float) -> KernelMixture:
     )
     most = min(max_scale(pilot.support, centers.bandwidth), _MAX_SCALE)
     scales = np.exp(log_scales.clip(-np.log(_MAX_SCALE), np.log(most)))
-    return replace(pilot, centers=replace(centers, scales=scales))
+    return replace(pilot, centers=replace(centers, widening=scales))

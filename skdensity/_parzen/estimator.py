@@ -13,7 +13,7 @@ from .._data.sample import Sample
 from .._data.scaling import Bandwidth
 from .._data.table import Table
 from .._distributions.base import Distribution
-from .._sums.centers import Centers
+from .._sums.centers import Centers, Widened
 from .._sums.choose import ALGORITHMS, Engine, fast_algorithm
 from .._sums.folding import MAX_FOLDED
 from .._sums.leave_one_out import leave_one_out
@@ -177,7 +177,8 @@ class ParzenDensity(BaseSmoother):
         alone = table.whole is None and sample.n_features == 1
         self._sorted = alone and selector is not None and self._factors is None
         # The tails follow the selected bandwidth, so that its factor multiplies them too.
-        selected, scales = bandwidth * (1 / self.bandwidth_factor), None
+        selected = bandwidth * (1 / self.bandwidth_factor)
+        scales: Array | Widened | None = None
         most = max_scale(support, bandwidth)
         if self._sorted:
             column = sample.columns[0]

@@ -16,6 +16,7 @@ from .._data.column import Column
 from .._data.sample import Sample
 from .._data.scaling import Bandwidth
 from .._data.ties import Ties
+from .._sums.centers import Widened
 from .._sums.nearby import rows_near
 from .._typing import Array
 
@@ -34,8 +35,8 @@ def _damped(scales: Array, own: Array | float, k: int, most: float) -> Array:
     return np.minimum(np.maximum(scales.clip(0, 1e300) * damping, 1), most)
 
 
-def univariate_scales(ties: Ties, h: float, x: Array, most: float) -> Array | None:
-    """The scale of each of a feature's increasing values x; None if all are 1."""
+def univariate_scales(ties: Ties, h: float, x: Array, most: float) -> Widened | None:
+    """Which of a feature's increasing values x get wider kernels, if any do."""
     values, counts, n = ties.column.values, ties.column.counts, ties.n_values
     k = neighbors.n_neighbors(n, 1)
     # A row is no further from its neighbours than its block of k + 1 values is long.
@@ -57,7 +58,7 @@ def univariate_scales(ties: Ties, h: float, x: Array, most: float) -> Array | No
     scales = _damped(scales, own, k, most)
     if n == 1 or not (wide := scales > 1).any():
         return None
-    out, rows, scales = np.ones(len(x)), rows[wide], scales[wide]
+    rows, scales = rows[wide], scales[wide]
     if len(x) > n:
         start = x.searchsorted(values[rows])
         sizes = (
@@ -68,8 +69,7 @@ def univariate_scales(ties: Ties, h: float, x: Array, most: float) -> Array | No
         )
         rows = np.repeat(start + sizes - sizes.cumsum(), sizes) + np.arange(sizes.sum())
         scales = scales.repeat(sizes)
-    out[rows] = scales
-    return out
+    return Widened(rows, scales)
 
 
 def row_scales(sample: Sample, bandwidth: Bandwidth, most: float) -> Array | None:
@@ -77,7 +77,7 @@ def row_scales(sample: Sample, bandwidth: Bandwidth, most: float) -> Array | Non
     if sample.n_features == 1:
         ties, x = sample.ties[0], sample.X[:, 0]
         found = univariate_scales(ties, bandwidth.scale[0], ties.column.values, most)
-        return None if found is None else found[ties.index(x)]
+        return None if found is None else found.full(ties.n_values)[ties.index(x)]
     rows, counts, which = sample.distinct
     Z = bandwidth.whiten(sample.X.take(rows, axis=0), sample.center)
     if len(Z) < 2:

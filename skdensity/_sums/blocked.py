@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from .._data.support import Support
 from .._numerics.chunks import chunks
-from .._numerics.logs import log_sum_exp
+from .._numerics.logs import UNDERFLOW, log_sum_exp
 from .._numerics.normals import bivariate_cdf
 from .._typing import Array
 from ..kernels import GAUSSIAN, CompactKernel
@@ -17,6 +17,10 @@ from .centers import Centers
 BLOCK = 2**16
 # Queries further than this many bandwidths from the origin would lose digits.
 _NEAR = 1e4
+# Up to this squared distance from the origin, expanding the squares loses under 1e-12.
+_EXPANDED = 2000.0
+# So few pairs do not repay that expansion.
+_FEW_PAIRS = 2**13
 
 
 def log_terms(centers: Centers, Q: Array) -> Array:
@@ -77,7 +81,7 @@ def folded_terms(centers: Centers, Q: Array, support: Support) -> Array:
     terms = np.zeros((len(Q), len(centers)))
     for j in range(centers.n_features):
         points, bandwidth = centers.points[:, [j]], centers.bandwidth[[j]]
-        axis = Centers(points, centers.kernel, bandwidth, scales=centers.scales)
+        axis = Centers(points, centers.kernel, bandwidth, widening=centers.scales)
         terms += folded_terms(axis, Q[:, [j]], support[[j]])
     return terms if centers.weights is None else terms + np.log(centers.weights)
 
@@ -103,6 +107,40 @@ def all_images(centers: Centers, Q: Array, support: Support) -> list[Array]:
 
 def log_sum(centers: Centers, Q: Array, support: Support | None = None) -> Array:
     """Log of the sum at each query, folded onto ``support`` if there is one."""
+    if (
+        support is None
+        and centers.kernel == GAUSSIAN
+        and len(Q) * len(centers) > _FEW_PAIRS
+    ):
+        out = _expanded_log_sum(centers, Q)
+        if len(rest := np.flatnonzero(np.isnan(out))):
+            out[rest] = _log_sum_of_terms(centers, Q[rest], None)
+        return out
+    return _log_sum_of_terms(centers, Q, support)
+
+
+def _expanded_log_sum(centers: Centers, Q: Array) -> Array:
+    """Gaussian sums by one matrix product; NaN where that would lose digits or underflow."""
+    Z, X = centers.bandwidth.whiten(Q, centers.origin), centers.whitened
+    norms, out = np.einsum("md,md->m", Z, Z), np.full(len(Q), np.nan)
+    near = np.flatnonzero(norms < _EXPANDED * centers.scale_range[0] ** 2)
+    if not len(near) or len(centers) > BLOCK // 8:
+        return out
+    precision = np.broadcast_to(centers.row_scales, len(X)) ** -2.0
+    heights = np.zeros(1) if centers.log_heights is None else centers.log_heights
+    constant = heights - heights.max() - 0.5 * precision * np.einsum("nd,nd->n", X, X)
+    factors = np.vstack([X.T * precision, -0.5 * precision, constant]).T
+    queries = np.vstack([Z.T, norms, np.ones(len(Z))]).take(near, axis=1)
+    sums, ones = np.empty(len(near)), np.ones(len(X))
+    for rows in chunks(len(near), len(X), 2**14):
+        terms = factors @ queries[:, rows]
+        sums[rows] = ones @ np.exp(terms.clip(UNDERFLOW, 0, out=terms), out=terms)
+    sums[sums < np.exp(UNDERFLOW + 60)] = np.nan
+    out[near] = np.log(sums) + (heights.max() + X.shape[1] * GAUSSIAN.log_pdf(0.0))
+    return out
+
+
+def _log_sum_of_terms(centers: Centers, Q: Array, support: Support | None) -> Array:
     out = np.full(len(Q), -np.inf)
     # Square-ish blocks spread the cost of preparing the centers over many queries.
     for columns in chunks(len(centers), min(len(Q), 32), BLOCK):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -23,6 +23,26 @@ def reader(value: Array, error: Array) -> Reader:
     return lambda rows: (value[rows], error[rows])
 
 
+class Widened(NamedTuple):
+    """Some increasing row numbers and their scales, above 1; the other rows have 1."""
+
+    rows: Array
+    scales: Array
+
+    def full(self, n_rows: int) -> Array:
+        """The scale of every row."""
+        out = np.ones(n_rows)
+        out[self.rows] = self.scales
+        return out
+
+
+def _joined(values: Any, slices: list[slice]) -> Any:
+    if values is None:
+        return None
+    parts = [values[rows] for rows in slices]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
 @dataclass(frozen=True, eq=False)
 class Centers:
     """The sum over rows of ``weight * K(whiten(x - point) / scale) / scale**d``.
@@ -30,7 +50,9 @@ class Centers:
     Attributes
     ----------
     points : ndarray of shape (n, d)
-    weights, scales : ndarray of shape (n,), or None for all ones
+    weights : ndarray of shape (n,), or None for all ones
+    widening : ndarray of shape (n,), Widened or None
+        The `scales`, in full or where they are not 1.
     column : Column or None
         With one feature: the same rows, if they are sorted already. With scales, the
         points must be in that order.
@@ -40,7 +62,7 @@ class Centers:
     kernel: Kernel
     bandwidth: Bandwidth
     weights: Array | None = None
-    scales: Array | None = None
+    widening: Array | Widened | None = None
     column: Column | None = None
 
     def __len__(self) -> int:
@@ -64,6 +86,12 @@ class Centers:
     def n_features(self) -> int:
         """Number of features."""
         return self.points.shape[1]
+
+    @cached_property
+    def scales(self) -> Array | None:
+        """What multiplies each row's bandwidth; None for all ones."""
+        given = self.widening
+        return given.full(len(self)) if isinstance(given, Widened) else given
 
     @property
     def row_weights(self) -> Array | float:
@@ -98,6 +126,8 @@ class Centers:
     @cached_property
     def scale_range(self) -> tuple[float, float]:
         """The smallest and the largest scale."""
+        if isinstance(given := self.widening, Widened) and len(given.rows) < len(self):
+            return 1.0, given.scales.max()
         return (
             (1.0, 1.0)
             if self.scales is None
@@ -142,20 +172,31 @@ class Centers:
     @cached_property
     def split(self) -> "tuple[Centers, Centers] | None":
         """The rows of scale 1 and the wider ones, if those are few and in few features."""
-        if self.scales is None or self.n_features > 3 or self.scale_range[0] != 1:
+        if self.widening is None or self.n_features > 3 or self.scale_range[0] != 1:
             return None
-        wide = (self.scales > 1).nonzero()[0]
+        if isinstance(self.widening, Widened):
+            wide, scales = self.widening
+        else:
+            scales = self.widening[wide := (self.widening > 1).nonzero()[0]]
         if not 0 < len(wide) < 0.9 * len(self):
             return None
-        # Often they are the two tails of sorted rows, and a slice spares a copy.
-        first = int(np.count_nonzero(wide == np.arange(len(wide))))
-        plain: Any = slice(first, first + len(self) - len(wide))
-        if len(wide) > first and wide[first] < plain.stop:
-            plain = self.scales == 1
-        rest = replace(self, scales=None)[plain]
+        # Wide rows come in a few runs when rows are sorted; two tails even spare a copy.
+        starts, stops = np.append(0, wide + 1), np.append(wide, len(self))
+        runs, plain = np.flatnonzero(starts < stops), replace(self, widening=None)
+        if len(runs) > len(self) / 1000:
+            rest = plain[np.delete(np.arange(len(self)), wide)]
+        else:
+            slices = [*map(slice, starts[runs], stops[runs])]
+            points, weights = (
+                _joined(self.points, slices),
+                _joined(self.weights, slices),
+            )
+            rest = Centers(points, self.kernel, self.bandwidth, weights)
         if self.column is not None:
-            rest = replace(rest, column=Column(rest.points[:, 0], rest.weights))
-        return rest, self[wide]
+            rest = replace(
+                rest, column=self.column.part(rest.points[:, 0], rest.weights)
+            )
+        return rest, replace(plain[wide], widening=scales)
 
     @cached_property
     def bands(self) -> list["Centers"]:

@@ -19,7 +19,7 @@ from ..kernels import GAUSSIAN
 from . import blocked
 from .tree import Tree, split
 
-_BATCH = 3 * 2**16  # terms at a time
+_BATCH = 2**17  # terms at a time
 # By the bytes of a float: exponents within this neither overflow a sum nor slow exp down.
 _EXPONENT_LIMITS = {4: 70.0, 8: 690.0}
 # Expanding a squared distance loses this much of the squared norm, in single precision and
@@ -38,9 +38,13 @@ def _needed(log_shares: Array, rtol: float) -> Array:
 def _refine(
     lower: Array, upper: Array, floor: Array, rtol: float
 ) -> tuple[Array, Array]:
-    """From bounds (m, leaves): the leaves that some query needs, and each one's lower bound."""
+    """From bounds (m, leaves): the leaves that some query needs, and each one's lower bound.
+
+    ``upper`` becomes relative to that bound.
+    """
     known = np.maximum(lower.max(axis=1), floor).clip(-1e300, np.inf)
-    return _needed((upper - known[:, None]).max(axis=0), rtol), known
+    upper -= known[:, None]
+    return _needed(upper.max(axis=0), rtol), known
 
 
 def _matrix_products(
@@ -51,6 +55,7 @@ def _matrix_products(
     With ``clip``, they may be too far from it for the precision of ``factors``.
     """
     size, limit = factors.shape[1], _EXPONENT_LIMITS[factors.dtype.itemsize]
+    power, unit = (np.exp2, np.log(2)) if factors.itemsize == 4 else (np.exp, 1.0)
     queries = np.empty((Z.shape[1] + 3, len(Z)), factors.dtype)
     queries[:-3], queries[-2], queries[-1] = Z.T, 1, shift
     queries[-3] = np.einsum("md,md->m", Z, Z)
@@ -67,8 +72,8 @@ def _matrix_products(
             terms = buffer[: length * len(total)].reshape(length, -1)
             np.matmul(block(batch), queries, out=terms)
             if clip:
-                terms.clip(-limit, limit, out=terms)
-            total += ones[:length] @ np.exp(terms, out=terms)
+                terms.clip(-float(limit / unit), float(limit / unit), out=terms)
+            total += ones[:length] @ power(terms, out=terms)
         return np.log(total)
 
     out = log_sums(queries)
@@ -76,7 +81,7 @@ def _matrix_products(
         redo := np.flatnonzero(out > limit - 1)
     ):  # the bound was far too low
         tops = [(block(batch) @ queries[:, redo]).max(axis=0) for batch in batches]
-        queries[-1, redo] += np.max(tops, axis=0)
+        queries[-1, redo] += unit * np.max(tops, axis=0)
         out[redo] = log_sums(queries[:, redo])
     return out + queries[-1]
 
@@ -95,26 +100,30 @@ def _gaussian_blocks(tree: Tree, Z: Array, floor: Array, rtol: float) -> Array:
     known = np.maximum(log_sum_exp(lower.copy()), floor.min(axis=1))
     needed = _needed(upper - known[:, None], rtol / 2)
     slack = upper.max(axis=1) - known
-    norms = (
-        np.einsum("bmd,bmd->bm", Z, Z).max(axis=1) / tree.centers.scale_range[0] ** 2
+    norms = np.einsum("bmd,bmd->bm", Z, Z).max(axis=1)
+    rounding = _ROUNDING[0] * (
+        norms / tree.centers.scale_range[0] ** 2 + np.abs(known) + 1
     )
-    single = _ROUNDING[0] * (norms + np.abs(known) + 1) < rtol / 8
-    lowest = np.where(needed, lower, np.inf).min(axis=1)
+    depth = known - np.where(needed, lower, np.inf).min(axis=1)
 
     out = np.full(floor.shape, -np.inf)
     buffer = np.empty(max(_BATCH, Z.shape[1] * tree.rows.shape[1]))
     for k, block in enumerate(Z):
         leaves, shift = needed[k].nonzero()[0], known[k : k + 1]
-        reach = known[k] - lowest[k], slack[k]
+        below, above = depth[k], slack[k]
         if slack[k] > 25 and len(leaves):
             low, high = tree.ball_bounds(block, None, leaves)
             kept, shift = _refine(low, high, floor[k], rtol / 2)
-            leaves = leaves[kept]
-            reach = (shift - low.min(axis=1)).max(), (high.max(axis=1) - shift).max()
+            low -= shift[:, None]
+            leaves, below, above = (
+                leaves[kept],
+                -low.min(axis=0)[kept].min(initial=0),
+                high.max(),
+            )
         if len(leaves):
-            factors = tree.single_factors if single[k] else tree.factors
-            limit = _EXPONENT_LIMITS[factors.itemsize]
-            clip = max(2.7 * reach[0], reach[1]) > limit
+            factors = tree.single_factors if rounding[k] < rtol / 8 else tree.factors
+            # The lower bound is a leaf's mean term, so some lie further below.
+            clip = max(1.5 * below, above) > _EXPONENT_LIMITS[factors.itemsize]
             scratch = buffer.view(factors.dtype)
             out[k] = _matrix_products(factors, block, leaves, shift, clip, scratch)
     return out
@@ -149,6 +158,8 @@ def _group(tree: Tree, Q: Array, rtol: float) -> tuple[Array, Array, list[Array]
     expand = (rounding < rtol / 8) & (centers.kernel == GAUSSIAN)
     for rows in filter(len, (expand.nonzero()[0], (~expand).nonzero()[0])):
         size = 128 if centers.n_features < 6 else 256
+        # Beside few points, a block's fixed cost outweighs what smaller ones would prune.
+        size = 512 if len(centers) < min(len(Q) / 8, 2**13) else size
         blocks = rows[split(Z if len(rows) == len(Z) else Z[rows], size)]
         per_share = 1 + min(len(blocks) // 100, 2**22 // len(centers))
         shares += [blocks[part] for part in chunks(len(blocks), values=per_share)]

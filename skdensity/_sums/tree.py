@@ -106,8 +106,8 @@ class Tree:
 
     @cached_property
     def single_factors(self) -> Array:
-        """The `factors` in single precision; those that overflow it have no weight anywhere."""
-        return self.factors.clip(-1e30, 1e30).astype(np.float32)
+        """The `factors` in single precision and to the base 2, whose powers are quicker."""
+        return (self.factors.clip(-1e30, 1e30) / np.log(2)).astype(np.float32)
 
     def ball_bounds(
         self, Z: Array, radius: Array | None, leaves: Array | slice
@@ -118,18 +118,21 @@ class Tree:
         """
         mean, norms, radii, mean_square = self.balls
         narrow, wide = self.scale_range
-        squares = (-2 * Z) @ mean[:, leaves]
-        squares += norms[leaves]
-        squares += np.einsum("md,md->m", Z, Z)[:, None]
-        distance = np.sqrt(np.abs(squares))
-        gap = distance - radii[leaves]
+        # In place, since fresh arrays of this size cost more than the arithmetic.
+        lower = (-2 * Z) @ mean[:, leaves]
+        lower += norms[leaves]
+        lower += np.einsum("md,md->m", Z, Z)[:, None]
+        upper = np.sqrt(np.abs(lower, out=lower))
         if radius is not None:
-            squares = (distance + radius[:, None]) ** 2
-            gap -= radius[:, None]
-        squares += mean_square[leaves]
-        gap.clip(0, np.inf, out=gap)
-        lower = self.log_height[leaves] - squares * (0.5 / narrow[leaves] ** 2)
-        return lower, self.log_height[leaves] - gap**2 * (0.5 / wide[leaves] ** 2)
+            np.square(np.add(upper, radius[:, None], out=lower), out=lower)
+            upper -= radius[:, None]
+        upper -= radii[leaves]
+        np.square(upper.clip(0, np.inf, out=upper), out=upper)
+        upper *= -0.5 / wide[leaves] ** 2
+        upper += self.log_height[leaves]
+        lower *= (rate := -0.5 / narrow[leaves] ** 2)
+        lower += self.log_height[leaves] + rate * mean_square[leaves]
+        return lower, upper
 
     def box_bounds(
         self, low: Array, high: Array, leaves: Array | slice

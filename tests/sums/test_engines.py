@@ -261,3 +261,12 @@ def test_pickles_leave_the_search_tree_out(rng):
     density = ParzenDensity(bandwidth=0.5).fit(X)
     density.score_samples(X)
     assert len(pickle.dumps(density)) < 1.1 * X.nbytes
+
+
+@pytest.mark.parametrize("rtol", [1e-2, 1e-3])
+@pytest.mark.parametrize("d", [4, 30])
+def test_single_precision_keeps_to_a_loose_tolerance(rng, rtol, d):
+    X, Q = rng.standard_t(3, (2, 1500, d)) + 4 * rng.integers(0, 2, (2, 1500, 1))
+    found = ParzenDensity(bandwidth=0.7, rtol=rtol).fit(X).score_samples(Q)
+    exact = log_density(X, Q[:300], 0.49 * np.eye(d))
+    assert np.abs(found[:300] - exact).max() < rtol
