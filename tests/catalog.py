@@ -13,7 +13,7 @@ PUBLIC = [
 ]
 DENSITIES = [cls for cls in PUBLIC if issubclass(cls, DensityMixin)]
 
-_SHORT_CHAINS = {"n_chains": 2, "n_warmup": 10, "n_draws": 10, "random_state": 0}
+_SHORT_CHAINS = {"n_chains": 2, "n_warmup": 40, "n_draws": 10, "random_state": 0}
 _QUICK = {
     "DeepGPDensity": _SHORT_CHAINS,
     "DeepGPClassifier": _SHORT_CHAINS,

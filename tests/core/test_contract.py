@@ -196,7 +196,8 @@ def test_pickles(plane):
 @pytest.mark.parametrize("cls", DENSITIES)
 @pytest.mark.parametrize("d", [1, 2])
 def test_weights_order_and_units(cls, d, rng):
-    X, counts = draw(d, 150)[0], rng.integers(0, 4, 150)
+    # Of both signs, since the mixture keeps to the sign of a column that has one.
+    X, counts = draw(d, 150)[0] - 2, rng.integers(0, 4, 150)
     expected = quick(cls).fit(X, sample_weight=counts).score_samples(X)
     repeated = rng.permutation(X.repeat(counts, axis=0))
     np.testing.assert_allclose(
