@@ -18,6 +18,7 @@ from sklearn.base import BaseEstimator
 from skdensity import (
     DeepGPDensity,
     HistogramDensity,
+    MixtureDensity,
     ParzenDensity,
     StackedDensity,
     datasets,
@@ -117,6 +118,7 @@ ESTIMATORS = {
     "mclust": Peer(mclust),
     "histogram": HistogramDensity(),
     "parzen": ParzenDensity(),
+    "mixture": MixtureDensity(),
     "deep_gp": DeepGPDensity(),
     "stacked": StackedDensity(),
 }
