@@ -195,6 +195,8 @@ def test_an_attribute_does_not_make_a_density_ours():
 @pytest.mark.parametrize("scorer", [l2_scorer, log_likelihood_scorer, crps_scorer])
 @pytest.mark.parametrize("routing", [False, True])
 def test_scorers_get_the_weights(scorer, routing, z):
+    if not routing:
+        pytest.importorskip("sklearn", "1.7")  # earlier searches need routing for this
     weights, train, test = 1 + 5.0 * (z[:, 0] > 0), np.arange(250), np.arange(250, 500)
     density = ParzenDensity(bandwidth=0.4).fit(z[train], sample_weight=weights[train])
     expected = scorer(density, z[test].repeat(weights[test].astype(int), axis=0))

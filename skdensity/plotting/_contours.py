@@ -327,7 +327,7 @@ def add_key(
     color, prefix = ("0.2", "Mass ") if handles else (color, "")
     regions = {k for display in displays for k in display._distinct_regions()}
     handles += [
-        patch(fc=(color, opacities[k]), label=f"{prefix}{100 * first.masses[k]:g}%")
+        patch(fc=color, alpha=opacities[k], label=f"{prefix}{100 * first.masses[k]:g}%")
         for k in sorted(regions, reverse=True)
     ]
     if handles:

@@ -259,7 +259,10 @@ def test_any_data_have_mass_one(rng, shape, estimator, d, n):
     # Midpoints between many quantiles, and around each row, follow any gap or tail.
     knots = marginal.ppf(np.linspace(1e-6, 1 - 1e-6, 4000))
     spread = np.geomspace(1e-3, 1e3, 200)
-    knots = np.unique(np.r_[knots, (X[:, -1:] + np.r_[-spread, spread]).ravel()])
+    # Beyond the outermost cells there is only the score of values never seen.
+    low, high = knots[[0, -1]] + np.array([-1, 1]) * max(np.ptp(knots), 1)
+    around = (X[:, -1:] + np.r_[-spread, spread]).clip(low, high)
+    knots = np.unique(np.r_[knots, around.ravel(), low:high:5000j])
     assert marginal.pdf((knots[1:] + knots[:-1]) / 2) @ np.diff(knots) == pytest.approx(
         1, abs=0.01
     )

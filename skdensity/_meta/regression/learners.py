@@ -55,7 +55,7 @@ def ridge(
         _, singular, axes = linalg.svd(weighted, full_matrices=False)
         spectrum, axes = singular**2, axes.T
     else:
-        spectrum, axes = linalg.eigh(weighted.T @ weighted, driver="evd")
+        spectrum, axes = np.linalg.eigh(weighted.T @ weighted)
     U = weighted @ axes
     moments, inverses = U.T @ t, 1 / (spectrum.clip(0)[:, None] + _PENALTIES)
     leverages = (U * U) @ inverses + weights[:, None] / len(z)
