@@ -28,7 +28,6 @@ def test_coverage_over_the_ten_densities(estimator):
         for truth in datasets.standard_suite().values()
         for seed in range(5)
     ]
-    print(estimator, np.mean(found))
     assert 0.9 <= np.mean(found) < 0.99
 
 

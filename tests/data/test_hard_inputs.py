@@ -338,7 +338,6 @@ def test_a_bound_is_not_halved(density):
         at(density.fit(np.random.default_rng(seed).exponential(size=(2000, 1))), 0)
         for seed in range(60)
     ]
-    print(np.mean(edge), np.mean(np.abs(np.subtract(edge, 1)) < 0.1), edge[:4])
     assert np.mean(edge) == pytest.approx(1, abs=0.1)
     assert at(density, -1e-9) == density.cdf([[0]]) == density.ppf(0) == 0
     assert density.sample(10_000, random_state=0).min() >= 0
