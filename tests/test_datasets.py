@@ -93,3 +93,11 @@ def test_a_mixture_keeps_labels():
 def test_too_many_features_are_refused():
     with pytest.raises(ValueError, match="at most 10000"):
         datasets.correlated_normal(10**12)
+
+
+def test_the_penguins_have_their_published_summaries():
+    penguins = datasets.load_penguins()
+    assert penguins.shape == (344, 8)
+    assert penguins.isna().sum().tolist() == [0, 0, 2, 2, 2, 2, 11, 0]
+    means = penguins.groupby("species")["body_mass_g"].mean().round()
+    assert means.to_dict() == {"Adelie": 3701, "Chinstrap": 3733, "Gentoo": 5076}
