@@ -18,6 +18,7 @@ from .._core.containers import (
 )
 from .._core.validation import atomic, check_option, check_rng
 from .._distributions.conditionals import Conditionals
+from .._mixture.estimator import MixtureDensity
 from .._typing import Array, RandomState
 from .foreign import check_normalized
 from .members import fit_member
@@ -42,6 +43,8 @@ class DensityImputer(OneToOneFeatureMixin, TransformerMixin, DensityTask):
         dependence, as multiple imputation needs.
     random_state : int, RandomState, Generator or None, default=0
         Source of the draws of "sample", at each call of `transform`.
+    verbose : bool, default=False
+        Whether to show the progress of the default density's fit.
 
     Attributes
     ----------
@@ -74,10 +77,16 @@ class DensityImputer(OneToOneFeatureMixin, TransformerMixin, DensityTask):
         *,
         strategy: str = "median",
         random_state: RandomState = 0,
+        verbose: bool = False,
     ):
         self.estimator = estimator
         self.strategy = strategy
         self.random_state = random_state
+        self.verbose = verbose
+
+    def _template(self) -> Any:
+        default = MixtureDensity(verbose=self.verbose)
+        return default if self.estimator is None else self.estimator
 
     @atomic
     def fit(

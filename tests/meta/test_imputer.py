@@ -101,3 +101,9 @@ def test_bad_input(z):
         DensityImputer(strategy="mode").fit(z)
     with pytest.raises(ValueError, match="Every value of column 1"):
         DensityImputer().fit(np.c_[z, z * np.nan])
+
+
+@pytest.mark.parametrize("verbose", [False, True])
+def test_progress_of_the_fit(verbose, capsys):
+    DensityImputer(verbose=verbose).fit(np.random.default_rng(0).normal(size=(60, 2)))
+    assert bool(capsys.readouterr().err) == verbose

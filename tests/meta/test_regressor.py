@@ -248,3 +248,11 @@ def test_ridge_folds_equal_refits(seed, width):
 def test_bad_input(parameters, y, message, z):
     with pytest.raises(ValueError, match=message):
         DensityRegressor(**parameters).fit(z[:12], y)
+
+
+@pytest.mark.parametrize("verbose", [False, True])
+def test_progress_of_the_folds(verbose, capsys):
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    DensityRegressor(verbose=verbose).fit(X[:, :1], X[:, 1])
+    shown = capsys.readouterr().err
+    assert ("fold" in shown, bool(shown)) == (verbose, verbose)

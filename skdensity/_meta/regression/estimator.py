@@ -1,6 +1,7 @@
 """Regression that predicts the whole law of the target."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from ..._core.containers import as_container, library_of
 from ..._core.methods import check_probabilities
+from ..._core.progress import run_tasks
 from ..._core.reading import MAX_VALUE, read_table, settle, tabulate
 from ..._core.schema import Schema
 from ..._core.validation import atomic, check_rng
@@ -76,6 +78,8 @@ class DensityRegressor(RegressorMixin, DensityTask):
         Number of folds fitted at once, by joblib. The result does not depend on it.
     random_state : int, RandomState, Generator or None, default=0
         Source of the folds, the trees and the default density's starts.
+    verbose : bool, default=False
+        Whether to show the progress of the folds and of the default density's fit.
 
     Attributes
     ----------
@@ -112,17 +116,21 @@ class DensityRegressor(RegressorMixin, DensityTask):
         regressor: Any = "auto",
         n_jobs: int | None = None,
         random_state: RandomState = 0,
+        verbose: bool = False,
     ):
         self.estimator = estimator
         self.regressor = regressor
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.verbose = verbose
 
     def _template(self) -> Any:
         if self.estimator is not None:
             return self.estimator
         default = MixtureDensity if self.regressor is None else SmallMixtureDensity
-        return default(n_jobs=self.n_jobs, random_state=self.random_state)
+        return default(
+            n_jobs=self.n_jobs, random_state=self.random_state, verbose=self.verbose
+        )
 
     @atomic
     def fit(
@@ -180,10 +188,11 @@ class DensityRegressor(RegressorMixin, DensityTask):
         design, folds = Design.of(rows, weights, labelled), assign_folds(len(y), rng)
         self._scale = choose_scale(design, rows, y, weights, rng)
         z, held = self._scale(y), folds >= 0
+        run = partial(run_tasks, n_jobs=self.n_jobs, verbose=self.verbose, unit="fold")
 
         if isinstance(self.regressor, str):
             self._predictor, prediction = Blend.fit(
-                design, rows, z, weights, folds, rng, self.n_jobs
+                design, rows, z, weights, folds, rng, run
             )
         else:
             self._predictor = GivenRegressor(self.regressor, schema, table, design)
@@ -191,9 +200,7 @@ class DensityRegressor(RegressorMixin, DensityTask):
             inputs = self._predictor.inputs(X, encoded)
             inputs = _safe_indexing(inputs, np.flatnonzero(counts)[source])
             seed = int(rng.integers(2**31))
-            prediction = self._predictor.fit(
-                inputs, y, sample, folds, seed, self.n_jobs
-            )
+            prediction = self._predictor.fit(inputs, y, sample, folds, seed, run)
             prediction = self._scale(prediction[held])
         self._spread, summary = Spread.fit(
             design, rows[held], z[held], prediction, weights[held], rng

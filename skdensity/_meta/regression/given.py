@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import delayed
 from sklearn import config_context
 from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
@@ -18,6 +18,7 @@ from ..._data.table import Table
 from ..._typing import Array
 from ..design import Design
 from ..foreign import seeded_clone, weight_argument
+from .summary import Runner
 
 
 def check_regressor(regressor: Any) -> None:
@@ -57,7 +58,7 @@ class GivenRegressor:
         sample: Sample,
         folds: Array,
         seed: int,
-        n_jobs: int | None,
+        run: Runner,
     ) -> Array:
         """Fit these `inputs` with the sample's weights, and predict them out of fold."""
         (regressor,) = self.models
@@ -84,8 +85,8 @@ class GivenRegressor:
                 return model.fit(_safe_indexing(X, rows), y[rows], **weights)
 
         held = folds == np.arange(folds.max() + 1)[:, None]
-        self.models = Parallel(n_jobs)(
-            delayed(fit_rows)(np.flatnonzero(~h)) for h in held
+        self.models = run(
+            (delayed(fit_rows)(np.flatnonzero(~h)) for h in held), len(held)
         )
         held_out = np.zeros(len(y))
         for model, rows in zip(self.models, held, strict=True):

@@ -1,12 +1,12 @@
 """What a row says about its target, in two numbers: a prediction, and its likely error."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import delayed
 from scipy.optimize import nnls
 from sklearn.base import clone
 
@@ -22,6 +22,9 @@ from .learners import (
     kernel_machine,
     ridge,
 )
+
+#: Runs some ``delayed`` calls, given their number.
+Runner = Callable[[Iterable[Any], int], list[Any]]
 
 # All tuned on real tables, for accuracy against work.
 #: Folds of the boosted trees, or of the user's regressor.
@@ -103,7 +106,7 @@ class Blend:
         weights: Array,
         folds: Array,
         rng: np.random.Generator,
-        n_jobs: int | None,
+        run: Runner,
     ) -> tuple[Self, Array]:
         """Also give the prediction of each row that a fold holds out."""
         Z, rows = design.compact(X), folds >= 0
@@ -114,9 +117,7 @@ class Blend:
         start = np.empty(len(z))
         start[rows], start[~rows] = smooth, additive(X[~rows])
         seed = int(rng.integers(2**31))
-        boosted, rises = _boost(
-            Z, z - _HEAD_START * start, weights, folds, seed, n_jobs
-        )
+        boosted, rises = _boost(Z, z - _HEAD_START * start, weights, folds, seed, run)
         hinted = _beside(Z[rows], blur(smooth, np.abs(t - smooth).mean(), rng))
         trees, rest = forest(
             hinted, t - smooth, w, rng, N_TREES, 1 + len(t) // _MAX_LEAVES
@@ -157,7 +158,7 @@ def _stack(P: Array, z: Array, weights: Array) -> tuple[Array, float]:
 
 
 def _boost(
-    Z: Array, z: Array, weights: Array, folds: Array, seed: int, n_jobs: int | None
+    Z: Array, z: Array, weights: Array, folds: Array, seed: int, run: Runner
 ) -> tuple[Predictor, Array]:
     """Boosted trees on each fold; the first finds how many they need."""
     uneven = None if np.ptp(weights) == 0 else weights / weights.mean()
@@ -169,7 +170,7 @@ def _boost(
 
     first = first_booster(Z, z, uneven, folds == 0, seed)
     others = (delayed(refit)(first, folds != k) for k in range(1, folds.max() + 1))
-    models, held_out = [first, *Parallel(n_jobs)(others)], np.zeros(len(z))
+    models, held_out = [first, *run(others, int(folds.max()))], np.zeros(len(z))
     for k, model in enumerate(models):
         held_out[folds == k] = model.predict(Z[folds == k])
     return Average(models), held_out
