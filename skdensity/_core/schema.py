@@ -60,7 +60,7 @@ class Schema:
             for column, label, kind in zip(columns, schema.labels, kinds, strict=True)
         )
         schema = replace(schema, codecs=codecs, library=library_of(X))
-        return schema, schema._encode_columns(columns)
+        return schema, schema.encode_columns(columns)
 
     def __len__(self) -> int:
         return len(self.codecs)
@@ -109,9 +109,10 @@ class Schema:
         """The values of a frame or a 2-D array that has these columns."""
         if _is_float_array(X) and self.is_numeric:
             return np.asarray(X, dtype=float)
-        return self._encode_columns(take_apart(X))
+        return self.encode_columns(take_apart(X))
 
-    def _encode_columns(self, columns: Sequence[Any]) -> Array:
+    def encode_columns(self, columns: Sequence[Any]) -> Array:
+        """The values of these columns, once taken apart."""
         X = np.empty((len(self), len(row_values(columns[0]))))
         for x, codec, column, label in zip(
             X, self.codecs, columns, self.labels, strict=True

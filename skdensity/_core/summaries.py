@@ -9,6 +9,7 @@ from .._distributions.base import Distribution
 from .._distributions.boxes import box_probability
 from .._distributions.modes import find_modes
 from .._typing import Array
+from .codecs import Times
 from .schema import Schema
 from .validation import check_number
 
@@ -42,8 +43,10 @@ class SummaryMethods:
         """
         mean, schema = self._moments()[0], self._schema
         values = [
-            x if schema.label_kind(j) else schema.decode_values(j, np.array(x))[()]
-            for j, x in enumerate(mean)
+            schema.decode_values(j, np.array(x))[()] if isinstance(codec, Times) else x
+            for j, (codec, x) in enumerate(
+                zip(schema.codecs, mean.tolist(), strict=True)
+            )
         ]
         numbers = all(isinstance(value, float) for value in values)
         return mean if numbers else np.array(values, dtype=object)

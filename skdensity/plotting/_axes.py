@@ -18,7 +18,7 @@ def pyplot() -> Any:
         import matplotlib.pyplot as plt
     except ImportError as error:
         raise ImportError(
-            "Plotting needs matplotlib: pip install 'skdensity[plot]'."
+            'Plotting needs matplotlib. In a checkout of skdensity: pip install ".[plot]"'
         ) from error
     return plt
 

@@ -99,6 +99,7 @@ class DensityDisplay:
             The density.
         X : array-like of shape (n_samples, n_features), default=None
             Rows to show as a rug; at most 2000 are drawn. They may have missing cells.
+            A frame's columns are found by name, and it needs only those that are drawn.
         feature : int or str, default=None
             With several features, the one whose marginal is drawn.
         by : int or str, default=None
@@ -145,21 +146,24 @@ class DensityDisplay:
         return display.plot(ax, name=name, **line_kw)
 
     @classmethod
-    def _from_view(cls, view: View, feature: Feature, share: float = 1.0) -> Self:
+    def _from_view(
+        cls, view: View, feature: Feature, share: float = 1.0, blur: float = 0.0
+    ) -> Self:
         rows = view.shown_rows(share)
+        if is_rough(view.law):  # groups get the blur of the whole, to be comparable
+            blur = blur or feature.blur(view.draws[:, 0])
+            curve = feature.blurred_curve(view.law, blur)
+        else:
+            curve = feature.curve(view.law, view.draws[:, 0])
         return cls(
-            *(
-                feature.averaged_curve(view.law)
-                if is_rough(view.law)
-                else feature.curve(view.law, view.draws[:, 0])
-            ),
+            *curve,
             rug=None if rows is None else rows[feature.on_curve(rows[:, 0]), 0],
             feature_name=feature.name,
             values=feature.values,
             probabilities=pdf(view.law, feature.values) * feature.widths,
             scale=feature.scale,
             groups={
-                text: cls._from_view(group, feature, view.share_of(group))
+                text: cls._from_view(group, feature, view.share_of(group), blur)
                 for text, group in view.groups.items()
             },
             by=view.by,
@@ -194,8 +198,14 @@ class DensityDisplay:
             group._draw(ax, {"label": entry(text)} | line_kw, (k, len(self.groups)))
         ax.autoscale_view()
         label(ax, x_label, self.scale.density_name if len(self.x) else "Probability")
-        if name is not None or self.groups:
-            legend(ax, self.by)
+        if (
+            self.groups
+        ):  # they leave no corner free, and stems have a scale on the right
+            stems = any(group.stems_ is not None for group in self.groups.values())
+            beside = {"bbox_to_anchor": (1, 0.5), "borderaxespad": 0.5 + 5 * stems}
+            legend(ax, self.by, loc="center left", **beside)
+        elif name is not None:
+            legend(ax)
         return self
 
     def _start(self, ax: Any) -> None:
@@ -244,6 +254,7 @@ class DensityDisplay:
                 marker=2,  # a tick that points up
                 markersize=7,
                 markeredgewidth=0.6,
+                zorder=1.5,  # under the curves
                 color=color,
                 alpha=min(0.8, 10 / np.sqrt(1 + len(rug))),
             )

@@ -6,11 +6,13 @@ from datetime import datetime
 from typing import Any, Self
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from .._core.codecs import Codec, Labels, Times
 from .._distributions.base import Distribution
 from .._distributions.boxes import just_below
 from .._typing import Array
+from ._laws import bandwidth_of
 from ._scale import DateScale, DurationScale, LabelScale, Scale
 
 # The thresholds of this module are conventions of legibility. None changes a density.
@@ -19,8 +21,8 @@ MAX_BARS = 60
 #: So few values are all shown, however far apart, and each gets a violin in a pair.
 FEW_LEVELS = 12
 #: A value of a fine lattice is a stem if it has this mass, and this many times that of
-#: either neighbour.
-_SPIKE_MASS, _SPIKE_RATIO = 0.03, 4
+#: either neighbour, and of every other heap but so few.
+_SPIKE_MASS, _SPIKE_RATIO, _MAX_SPIKES = 0.03, 4, 3
 #: The range reaches out to an atom of this mass, within this many times its own length.
 _ATOM_MASS, _ATOM_REACH = 0.005, 3
 _MAX_ATOMS = 256
@@ -28,7 +30,8 @@ _MAX_ATOMS = 256
 _ALL_ON_LEVELS = 0.9995
 #: Points of a curve. Steps above this share of its height are quartered, so many times.
 _CURVE_POINTS, _VISIBLE_STEP, _REFINEMENTS = 600, 0.02, 3
-_CURVE_CELLS = 120
+#: The cells of a blurred curve, and its least bandwidth as a share of the axis.
+_CURVE_CELLS, _LEAST_BLUR = 240, 0.008
 # The years 1 and 9999, between which matplotlib has dates, in days since 1970.
 _CALENDAR = -719_000.0, 2_932_000.0
 
@@ -93,18 +96,28 @@ class Feature:
             y = np.r_[y, pdf(law, more)][order]
         return x, y
 
-    def averaged_curve(self, law: Distribution) -> tuple[Array, Array]:
-        """The mean density in each of some cells, so that no heap is missed or towers."""
-        if self.span is None or 0 < len(self.lattice) <= 2 * _CURVE_CELLS:
-            return self.lattice, pdf(law, self.lattice)
+    def blur(self, draws: Array) -> float:
+        """A bandwidth that hides the heaps of some draws, and what is too fine to see."""
+        if self.span is None:
+            return 0.0
+        x = _within(draws[self.on_curve(draws)], self.span)
+        least = _LEAST_BLUR * (self.span[1] - self.span[0])
+        return max(least, bandwidth_of(x)) if len(x) else least
+
+    def blurred_curve(self, law: Distribution, blur: float) -> tuple[Array, Array]:
+        """Even points and their density, from the mass of each cell: no heap is missed."""
+        if self.span is None:
+            return _nothing(), _nothing()
         edges = np.linspace(*self.span, _CURVE_CELLS + 1)
         if len(self.lattice):  # each cell has whole steps
             step = _spacing(self.lattice)
             edges = np.unique(self.lattice[nearest(self.lattice, edges)]) - step / 2
-            edges[-1] += step
+            edges = np.append(edges, self.lattice[-1] + step / 2)
         atoms = (self.values <= edges[:, None]) @ (pdf(law, self.values) * self.widths)
-        masses = np.diff(law.cdf(edges[:, None]) - atoms).clip(0)
-        return edges[:-1] / 2 + edges[1:] / 2, masses / np.diff(edges)
+        below = law.cdf(edges[:, None]) - atoms
+        even, width = np.linspace(edges[0], edges[-1], _CURVE_POINTS + 1, retstep=True)
+        density = np.diff(np.interp(even, edges, below)).clip(0) / width
+        return even[:-1] + width / 2, gaussian_filter1d(density, blur / width)
 
     def _off_atoms(self, x: Array) -> Array:
         return (np.abs(x[:, None] - self.values) > self.widths).all(axis=1)
@@ -265,8 +278,9 @@ def _bars(
 
 
 def _spikes(law: Distribution, levels: Array, shares: Array) -> Array:
-    """The values of a lattice that tower over their neighbours."""
-    at = np.flatnonzero(shares >= _SPIKE_MASS)
+    """The values of a lattice that tower over their neighbours and over its heaps."""
+    heap = np.sort(shares)[-1 - _MAX_SPIKES]
+    at = np.flatnonzero(shares >= max(_SPIKE_MASS, _SPIKE_RATIO * heap))
     around = np.add.outer([0, -1, 1], at)
     density = pdf(law, levels.take(around.ravel(), mode="clip")).reshape(around.shape)
     density[(around < 0) | (around == len(levels))] = 0

@@ -14,7 +14,7 @@ from .._data.sample import Sample
 from .._distributions.base import Distribution, draw_indices
 from .._distributions.numerical import Integrated
 from .._meta.foreign import Foreign
-from .._meta.members import fit_member
+from .._meta.members import Member, fit_member
 from .._mixture.distribution import TableMixture
 from .._parzen.estimator import ParzenDensity
 from .._typing import Array
@@ -28,9 +28,13 @@ def drawable(law: Distribution, kinds: Sequence[str]) -> Distribution:
     if not integrates(law):
         return law
     bounds = np.c_[law.support.low, law.support.high].tolist()
-    return _smooth(
-        law.sample(_N_SMOOTHED, np.random.default_rng(0)), None, kinds, bounds
-    )
+    draws = law.sample(_N_SMOOTHED, np.random.default_rng(0))
+    return _smooth(draws, None, kinds, bounds).law
+
+
+def bandwidth_of(x: Array) -> float:
+    """The default bandwidth of some numbers, which hides their rounding and heaps."""
+    return float(_smooth(x[:, None], None, ["continuous"]).estimator.bandwidth_[0])
 
 
 def integrates(law: Distribution) -> bool:
@@ -63,13 +67,13 @@ def _parts(thing: Any) -> Iterator[Distribution]:
 
 def _smooth(
     X: Array, weights: Array | None, kinds: Sequence[str], bounds: Any = None
-) -> Distribution:
+) -> Member:
     """A kernel estimate, whose warnings would be about rows that the user never saw."""
     schema, table = tabulate(
         Schema.numeric(X.shape[1]), Sample.weigh(X, weights), "auto"
     )
     template = ParzenDensity(feature_kinds=list(kinds), bounds=bounds)
-    return fit_member(template, schema, table).law
+    return fit_member(template, schema, table)
 
 
 def foreign_law(
@@ -93,7 +97,7 @@ class _Scored(Foreign):
 
     @cached_property
     def _weighted_draws(self) -> tuple[Array, Array]:
-        proposal = _smooth(self.rows, None, self.kinds)
+        proposal = _smooth(self.rows, None, self.kinds).law
         X = proposal.sample(_N_SMOOTHED // 2, np.random.default_rng(0))
         return X, softmax(self.log_pdf(X) - proposal.log_pdf(X))
 
@@ -105,4 +109,4 @@ class _Scored(Foreign):
     def marginal(self, features: Array) -> Distribution:
         """About the law of these features."""
         X, weights = self._weighted_draws
-        return _smooth(X[:, features], weights, [self.kinds[j] for j in features])
+        return _smooth(X[:, features], weights, [self.kinds[j] for j in features]).law

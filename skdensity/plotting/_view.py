@@ -11,8 +11,9 @@ from sklearn.base import OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.codecs import Labels
-from .._core.containers import column_names, library_of
+from .._core.containers import as_container, column_names, library_of, take_apart
 from .._core.frozen import FrozenDensity
+from .._core.reading import check_values
 from .._core.schema import Schema
 from .._distributions.base import Distribution
 from .._meta.foreign import Foreign, as_distribution, final_step, is_ours, thaw
@@ -24,6 +25,8 @@ from ._laws import drawable, foreign_law, integrates, is_rough
 _MAX_ROWS = 2000
 #: One group for each colour of matplotlib's cycle.
 _MAX_GROUPS = 10
+#: Labels that an axis shows, however many groups there are.
+_MIN_LABELS = 8
 #: A region's mass then has a standard error of at most 0.004.
 _FEW_DRAWS = 20_000
 
@@ -58,6 +61,11 @@ class View:
             raise ValueError(
                 "by must be the name or the position of one of the density's columns; got "
                 f"a {type(by).__name__}."
+            )
+        if isinstance(by, str) and by not in (schema.names or []):
+            raise ValueError(
+                f"Unknown feature {by!r}: by names a column of the density, so fit it on "
+                "a table that has that column as well."
             )
         column = [] if by is None else schema.positions(by).tolist()
         if features is None:
@@ -168,6 +176,8 @@ class View:
     ) -> list[Feature]:
         """How each feature is drawn, within limits that are in the user's own values."""
         d, parts = len(self.labels), list(self.groups.values()) or [self]
+        # Groups stand side by side at each label, so they share the room.
+        most = min(most[0], max(2 * most[0] // len(parts), _MIN_LABELS)), most[1]
         return [
             describe(
                 self.labels[j],
@@ -232,7 +242,7 @@ def _read(
         kinds = [schema.label_kind(j) or "continuous" for j in range(d)]
     if schema.names is None and is_table:
         schema = replace(schema, names=column_names(X))
-    rows = None if X is None else FrozenDensity(law, schema)._check_queries(X)
+    rows = None if X is None else _encode_rows(law, schema, X)
     if isinstance(
         law, Foreign
     ):  # it is known by its scores, and looked for around the rows
@@ -242,3 +252,17 @@ def _read(
             )
         law = foreign_law(estimator, rows[~np.isnan(rows).any(axis=1)], schema, kinds)
     return law, schema, kinds, rows
+
+
+def _encode_rows(law: Distribution, schema: Schema, X: Any) -> Array:
+    """The rows to show. A frame may have more columns than the law, or fewer."""
+    frame = as_container(X) if library_of(X) else None
+    given = column_names(frame) or []
+    shared = [j for j, name in enumerate(schema.names or []) if name in given]
+    if not shared or given == schema.names:
+        return FrozenDensity(law, schema)._check_queries(X)
+    columns, part = dict(zip(given, take_apart(frame), strict=True)), schema[shared]
+    rows = np.full((len(X), len(schema)), np.nan)
+    rows[:, shared] = part.encode_columns([columns[name] for name in part.names or []])
+    check_values(rows, schema)
+    return rows

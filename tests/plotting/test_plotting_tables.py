@@ -480,3 +480,46 @@ def test_a_selectors_display_leaves_out_the_levels():
     assert_allclose(display.bandwidths[-1], selector.bandwidth_[1:3])
     with pytest.raises(ValueError, match="levels only"):
         SelectorDisplay.from_estimator(selector.fit(FOUR[["plan"]]))
+
+
+@pytest.mark.parametrize(("step", "heap"), [(0.01, 1), (1, 5)])
+def test_heaps_are_neither_stems_nor_a_comb(rng, step, heap):
+    truth = stats.norm(45 * heap, 4 * heap)
+    x = truth.rvs(3000, random_state=rng)
+    unit = np.where(rng.random(len(x)) < 0.6, heap, step)
+    display = one((x / unit).round() * unit, MixtureDensity())
+    assert display.stems_ is None
+    assert np.trapezoid(np.abs(display.density - truth.pdf(display.x)), display.x) < 0.1
+
+
+def test_groups_share_the_room_of_labels_and_leave_the_legend_clear(rng):
+    X = pd.DataFrame(
+        {"a": rng.integers(50, size=3000), "g": rng.integers(6, size=3000)}
+    )
+    X = X.astype(str).assign(debt=np.resize(TABLE["debt"], len(X)))
+    model = ParzenDensity().fit(X)
+    display = DensityDisplay.from_estimator(model, feature="a", by="g")
+    assert display.ax_.get_xlabel() == "a (20 of 50)"
+    display = DensityDisplay.from_estimator(model, feature="debt", by="g")
+    display.figure_.canvas.draw()
+    legend = display.ax_.get_legend().get_window_extent()
+    twin = display.groups["0"].stems_.markerline.axes
+    assert (
+        twin.yaxis.get_tightbbox().x1 < legend.x0 < legend.x1 < display.figure_.bbox.x1
+    )
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame.copy, pl.from_pandas])
+def test_the_columns_of_the_rows_are_found_by_name(convert):
+    model = ParzenDensity().fit(convert(FOUR))
+    for X in TABLE.iloc[:, ::-1], TABLE[["size", "plan"]]:
+        display = DensityDisplay.from_estimator(
+            model, convert(X), feature="size", by="plan"
+        )
+        assert_array_equal(display.groups["pro"].rug, X["size"][X["plan"] == "pro"])
+    display = DensityDisplay.from_estimator(
+        model, convert(TABLE)["size"], feature="size"
+    )
+    assert_array_equal(display.rug, TABLE["size"])
+    with pytest.raises(ValueError, match="must have the columns"):
+        DensityDisplay.from_estimator(model, convert(TABLE[["when"]]), feature="size")
