@@ -63,6 +63,15 @@ def load(package, name, columns, rng):
     return frame.iloc[rng.permutation(len(frame))[:MAX_ROWS]]
 
 
+def spread_rows(source):
+    """A numeric table, with each value spread over its recording step."""
+    rng = np.random.default_rng(0)
+    X = load(*source, rng).to_numpy(float, copy=True)
+    for x in X.T:
+        x += np.median(np.diff(np.unique(x))) * rng.uniform(-0.5, 0.5, len(x))
+    return X
+
+
 def mixture(train, test):
     return MixtureDensity().fit(train).score_samples(test)
 
@@ -152,10 +161,7 @@ def gain(scores, train, test):
 def densities(tables, names):
     gains, seconds, widths = {name: [] for name in names}, dict.fromkeys(names, 0), []
     for table in tables:
-        rng = np.random.default_rng(0)
-        X = load(*NUMERIC[table], rng).to_numpy(float, copy=True)
-        for x in X.T:
-            x += np.median(np.diff(np.unique(x))) * rng.uniform(-0.5, 0.5, len(x))
+        X = spread_rows(NUMERIC[table])
         train, test = np.split(X, [len(X) * 4 // 5])
         widths.append(X.shape[1])
         for name in list(gains):
