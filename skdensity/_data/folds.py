@@ -5,7 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._typing import Array
+from .column import Column
 from .sample import Sample
+from .ties import Ties
+
+# Equal rows are separate observations if independent columns would give this share of
+# them. A convention: dependence makes a row likelier than that, hence the low value.
+_COINCIDENCE = 0.02
 
 
 def distinct_rows(X: Array) -> tuple[Array, Array]:
@@ -40,24 +46,44 @@ def shuffle_rows(sample: Sample) -> Sample:
     return Sample(sample.X[order], counts, sample.whole)
 
 
+def count_observations(X: Array, repeats: Array) -> Array:
+    """How many independent observations each of these distinct rows stands for.
+
+    Copies of a row are one observation, or each would vouch for the other in a fold. Rows
+    that are equal by chance, through rounding or an atom, are as many as their repeats:
+    holding them out together would leave a hole in the lattice.
+    """
+    if (repeats == 1).all():
+        return repeats
+    expected = np.full(len(X), float(repeats.sum()))
+    for x in X.T:
+        expected *= _chance(x, repeats)
+    return np.where(expected > _COINCIDENCE * repeats, repeats, 1)
+
+
+def _chance(x: Array, repeats: Array) -> Array:
+    """How likely each value is to recur. Off lattices and atoms, only other rows show it."""
+    seen, which = ~np.isnan(x), np.unique(x, return_inverse=True)[1]
+    recurs = ~seen
+    if seen.any():
+        ties = Ties.of(Column.sort(x[seen], repeats[seen].astype(float)))
+        rounded = ties.step > 0 or ties.drifting or ties.n_values <= 2
+        recurs[seen] = rounded | ties.on_atoms(x[seen])
+    return (np.bincount(which, repeats)[which] - repeats * ~recurs) / repeats.sum()
+
+
 def deal_folds(
     sample: Sample, n_folds: int, rng: np.random.Generator
 ) -> Iterator[tuple[Array, Array]]:
-    """Yield the training and the held-out count of each sorted row, fold by fold.
+    """Yield the training and the held-out count of each merged row, fold by fold.
 
-    Copies of a row stay together, or each would vouch for the other. But rows that are
-    equal through rounding or an atom are separate observations, and are dealt apart:
-    holding out a whole value would leave a hole in the lattice.
+    The copies of a row stay together, and its separate observations are dealt apart.
     """
     X, counts = sample.X, sample.weights
-    explained = np.all(
-        [
-            np.isin(x, ties.atoms) | (ties.step > 0)
-            for x, ties in zip(X.T, sample.ties, strict=True)
-        ],
-        axis=0,
-    )
-    groups = np.r_[0, np.cumsum((X[1:] != X[:-1]).any(axis=1) | explained[1:])]
+    first, which = distinct_rows(X)
+    repeats = np.bincount(which, sample.counts if sample.whole else None)
+    explained = (count_observations(X[first], repeats) > 1)[which]
+    groups = np.r_[0, np.cumsum((np.diff(which) != 0) | explained[1:])]
     folds = rng.permutation(groups[-1] + 1)[groups] % n_folds
     held = np.eye(n_folds)[folds] * counts[:, None]
     observations = np.rint(counts * sample.n_effective / sample.total).astype(np.int64)

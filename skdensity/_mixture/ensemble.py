@@ -7,10 +7,11 @@ import numpy as np
 
 from .._numerics.chunks import chunks
 from .._numerics.logs import log_sum_exp
+from .._numerics.rows import number_rows
 from .._typing import Array
 from .columns import Columns
 from .member import N_NODES, Member, Query, Terms
-from .runs import distinct_rows, draw_columns, log_sum_runs
+from .runs import draw_columns, log_sum_runs
 from .sections import Sections
 
 # A conditional leaves out the terms that weigh less than this.
@@ -35,9 +36,10 @@ class Ensemble:
         return Query(*self.columns.split(X), self.columns.steps)
 
     def _member_scores(self, X: Array) -> Array:
-        first, which = distinct_rows(X)
+        first, which = number_rows(X)
         query = self._query(X[first])
-        return np.array([member.log_pdf(query) for member in self.members])[:, which]
+        scores = np.array([member.log_pdf(query) for member in self.members])
+        return scores[:, which] if len(first) < len(X) else scores
 
     def _batches(self, n_rows: int) -> Iterator[slice]:
         return chunks(

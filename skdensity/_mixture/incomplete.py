@@ -6,7 +6,7 @@ import numpy as np
 
 from .._data.layout import equal_rows
 from .._numerics.chunks import chunks
-from .._numerics.rows import row_keys
+from .._numerics.rows import number_rows
 from .._typing import Array
 from .moments import Moments
 
@@ -27,9 +27,9 @@ def observed_distances(
     if not missing.any():
         return Moments(Z).distances(means, precisions), log_dets[:, None]
     n_missing = missing.sum(axis=1)
-    keys = row_keys(np.packbits(missing, axis=1).astype(float))
-    _, pattern, repeats = np.unique(keys, return_inverse=True, return_counts=True)
-    work = repeats[pattern] * (np.minimum(n_missing, d - n_missing) + 2) ** 3
+    pattern = number_rows(np.packbits(missing, axis=1).astype(float))[1]
+    repeats = np.bincount(pattern)[pattern]
+    work = repeats * (np.minimum(n_missing, d - n_missing) + 2) ** 3
     shared = (work > _FACTORISATION + 50 * (d - n_missing) ** 2) | (n_missing == 0)
     distances, volumes = np.empty((2, len(means), len(Z)))
     for rows in _groups(pattern, shared):

@@ -66,10 +66,10 @@ class Ladder:
         nodes = warp.nodes(
             rows.U, rows.resolution, cell_levels(N_NODES, rows.U.shape[1])
         )
-        Z = np.where(self.missing[:, None], 0, nodes[0].clip(-_FENCE, _FENCE))
+        Z = np.where(self.missing, 0, nodes[0].clip(-_FENCE, _FENCE))
         # Rounding drops the last bits, which depend on the units, lest EM amplify them.
-        self.Z = _round(Z.mean(axis=1))
-        self.variances = _round(Z.std(axis=1)) ** 2 if rows.resolution.any() else None
+        self.Z = _round(Z.mean(axis=0))
+        self.variances = _round(Z.std(axis=0)) ** 2 if rows.resolution.any() else None
         if self.missing.any():
             self.Z[self.missing] = rng.standard_normal(self.missing.sum())
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from .._numerics.chunks import chunks
 from .._numerics.logs import log_sum_exp
+from .._numerics.rows import number_rows
 from .._typing import Array
-from .runs import distinct_rows, draw_in_runs, log_sum_runs, places_in_runs
+from .runs import draw_in_runs, log_sum_runs, places_in_runs
 from .students import DEGREES, Students, log_student
 from .warps import Warp
 
@@ -38,16 +39,20 @@ def cell_levels(n_nodes: int, d: int) -> Array:
 class Query:
     """Rows to evaluate: slots (m, s), and coordinates (m, d) on lattices of these steps.
 
-    Members that share a warp share its work, and so do rows that differ only in states.
+    Members that share a warp share its work. So do rows that differ only in states, and
+    equal values of a column.
     """
 
     def __init__(self, slots: Array, U: Array, steps: Array, n_nodes: int = N_NODES):
         self.slots = slots
-        first, self.points = distinct_rows(U)
-        self._U, self._missing = U[first], np.isnan(U[first])
-        self._steps = steps * ~self._missing.all(axis=0)
+        first, self.points = number_rows(U)
+        missing = np.isnan(U[first])
+        self._values, self._cells = _tabulate(U[first])
+        self._steps = steps * ~missing.all(axis=0)
         self.n_nodes = n_nodes if self._steps.any() else 1
-        self.n_observed = (~self._missing).sum(axis=1)
+        self.n_observed = (~missing).sum(axis=1)
+        #: Whether some rows have the same coordinates.
+        self.shared = len(first) < len(U)
         self._last: tuple[Warp, Array, Array] | None = None
 
     def __len__(self) -> int:
@@ -57,10 +62,30 @@ class Query:
         """The warped nodes (n_nodes, p, d) of the distinct points, and their log weights."""
         if self._last is None or self._last[0] is not warp:
             levels = cell_levels(max(self.n_nodes, 2), len(self._steps))
-            Z, log_weights = warp.nodes(self._U, self._steps, levels)
-            log_weights = np.where(self._missing[:, None], 0, log_weights).sum(axis=2)
-            self._last = warp, Z.swapaxes(0, 1), log_weights.T - np.log(self.n_nodes)
+            Z, log_weights = warp.nodes(self._values, self._steps, levels)
+            log_weights[:, np.isnan(self._values)] = 0
+            Z, log_weights = (
+                table.reshape(len(table), -1).take(self._cells, axis=1)
+                for table in (Z, log_weights)
+            )
+            log_weights = np.einsum("npd->np", log_weights) - np.log(self.n_nodes)
+            self._last = warp, Z, log_weights
         return self._last[1:]
+
+
+def _tabulate(U: Array) -> tuple[Array, Array]:
+    """Each column's sorted distinct values, padded with NaN; and each cell's flat place."""
+    order, columns = U.T.argsort(axis=1).T, np.arange(U.shape[1])
+    ordered = U[order, columns]
+    ranks = np.zeros(U.shape, np.intp)
+    np.cumsum((ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1]), 0, out=ranks[1:])
+    values = np.full((ranks.max(initial=0) + 1, len(columns)), np.nan)
+    cells = np.empty_like(ranks)
+    values[ranks, columns], cells[order, columns] = (
+        ordered,
+        ranks * len(columns) + columns,
+    )
+    return values, cells
 
 
 class Terms(NamedTuple):
@@ -101,7 +126,9 @@ class Member:
     ) -> tuple[Array, Array, Array]:
         """Unshifted nodes, their log weights and their numbers of cells, node by node."""
         (Z, log_weights), points = query.nodes(self.warp), query.points[rows]
-        Z = Z[:, points] - self.mixture.shift(slots)
+        Z = Z.take(points, axis=1)
+        if len(self.mixture.shifting):
+            Z -= self.mixture.shift(slots)
         return (
             Z.reshape(len(Z) * len(rows), -1),
             log_weights[:, points].ravel(),
@@ -111,8 +138,7 @@ class Member:
     def _log_kernels(self, query: Query, rows: Array, slots: Array) -> Array:
         """The weighted log density of each component at each node: (k, n_nodes, m)."""
         Z, log_weights, n_observed = self._nodes(query, rows, slots)
-        terms = log_student(*self.mixture.distances(Z), n_observed)
-        terms += log_weights
+        terms = log_student(*self.mixture.distances(Z), n_observed, log_weights)
         return terms.reshape(len(terms), -1, len(rows))
 
     def log_pdf(self, query: Query) -> Array:
@@ -126,9 +152,10 @@ class Member:
         if len(hidden) and len(query) * query.n_nodes > _MANY_NODES * len(mixture):
             return Member(self.warp, mixture.without_shifts(hidden)).log_pdf(query)
         for rows, slots in self._batches(query):
-            first, own = distinct_rows(
-                np.c_[query.points[rows], slots[:, mixture.shifting]] * 1.0
-            )
+            first = own = np.arange(len(rows))
+            if query.shared:
+                points = np.c_[query.points[rows], slots[:, mixture.shifting]]
+                first, own = number_rows(points.astype(float))
             terms = self._log_kernels(query, rows[first], slots[first])
             terms = log_sum_exp(terms, 1) if query.n_nodes > 1 else terms[:, 0]
             if len(first) < len(own):
@@ -148,7 +175,7 @@ class Member:
         for rows, slots in self._batches(query):
             Z, log_weights, n_observed = self._nodes(query, rows, slots)
             distances, log_dets = mixture.distances(Z)
-            terms = log_student(distances.copy(), log_dets, n_observed) + log_weights
+            terms = log_student(distances.copy(), log_dets, n_observed, log_weights)
             stacked = terms.reshape(len(terms), -1, len(rows))
             stacked += mixture.log_priors(slots)[:, None]
             k, node = (stacked >= floors[rows]).reshape(terms.shape).nonzero()

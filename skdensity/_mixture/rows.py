@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from .._data.column import Column
+from .._data.folds import count_observations
 from .._data.sample import Sample
 from .._data.support import Support
 from .._typing import Array
@@ -14,9 +15,6 @@ from .columns import Axis, Columns
 
 #: The search sees at most this many distinct rows, and cells.
 MAX_ROWS, _MAX_CELLS = 32_000, 1_600_000
-# Equal rows are separate observations, not copies, if independent columns would give that
-# row this many times. Dependence makes a row likelier than that, hence the low value.
-_COINCIDENCE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,18 +84,39 @@ def prepare(
         np.add.reduceat(counts[order], first),
         np.diff(first, append=len(X)),
     )
-    limit = min(MAX_ROWS, _MAX_CELLS // X.shape[1])
-    kept = np.sort(rng.permutation(len(first))[:limit])
+    kept, weights = _thin(counts, max_rows(X.shape[1]), rng)
     slots, U = columns.split(X[order[first[kept]]])
-    counts = counts[kept]
-    repeats = np.rint(counts).astype(np.int64) if sample.whole else repeats[kept]
+    repeats = np.rint(counts[kept]).astype(np.int64) if sample.whole else repeats[kept]
 
+    separate = count_observations(np.c_[slots, U], repeats)
+    observed = np.r_[
+        U, U[separate > 1]
+    ]  # with the ties that merging the rows has hidden
     steps = np.array(
-        [_resolution(*a) for a in zip(U.T, columns.steps, spreads, strict=True)]
+        [_resolution(*a) for a in zip(observed.T, columns.steps, spreads, strict=True)]
     )
-    separate = np.where(_may_coincide(slots, U, counts, steps), repeats, 1)
-    effective = counts.sum() / (counts**2 / separate).sum()
-    return columns, Deck(Rows(slots, U, counts * effective, steps), separate)
+    effective = weights.sum() / (weights**2 / separate).sum()
+    return columns, Deck(Rows(slots, U, weights * effective, steps), separate)
+
+
+def max_rows(n_columns: int) -> int:
+    """The most distinct rows that a search sees."""
+    return min(MAX_ROWS, _MAX_CELLS // n_columns)
+
+
+def _thin(counts: Array, limit: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """At most so many rows, and weights with which they stand for all the rows.
+
+    This is the priority sampling of Duffield, Lund and Thorup: heavy rows are always kept.
+    """
+    order = rng.permutation(len(counts))
+    if len(counts) <= limit:
+        return np.arange(len(counts)), counts
+    priorities = np.empty(len(counts))
+    priorities[order] = counts[order] * len(counts) / np.arange(1, len(counts) + 1)
+    top = np.argpartition(-priorities, limit)
+    kept = np.sort(top[:limit])
+    return kept, np.maximum(counts[kept], priorities[top[limit]])
 
 
 def _codes(states: Array) -> Array:
@@ -147,16 +166,3 @@ def _resolution(u: Array, step: float, spread: float) -> float:
     if step or apart.all():
         return step
     return float(np.median(gaps[apart])) if apart.any() else spread
-
-
-def _may_coincide(slots: Array, U: Array, counts: Array, steps: Array) -> Array:
-    """Whether chance can explain that each row occurs more than once."""
-    if (counts == 1).all():
-        return np.zeros(len(counts), bool)
-    expected = np.full(len(counts), float(len(counts)))
-    for values in *slots.T, *U.T:
-        which = np.unique(values, return_inverse=True)[1]
-        totals = np.bincount(which, counts)
-        expected *= totals[which] / counts.sum()
-    untied = ~np.isnan(U[:, steps == 0]).all(axis=1)
-    return (expected > _COINCIDENCE) & ~untied

@@ -2,15 +2,7 @@
 
 import numpy as np
 
-from .._numerics.rows import row_keys
 from .._typing import Array
-
-
-def distinct_rows(X: Array) -> tuple[Array, Array]:
-    """The first of each set of equal rows, in order, and for each row its set."""
-    _, first, which = np.unique(row_keys(X), return_index=True, return_inverse=True)
-    order = first.argsort()
-    return first[order], order.argsort()[which]
 
 
 def places_in_runs(lengths: Array) -> Array:

@@ -183,14 +183,18 @@ def invert(roots: Array) -> tuple[Array, Array]:
     return whiteners.mT @ whiteners, 2 * np.log(diagonals).sum(axis=1)
 
 
-def log_student(distances: Array, log_dets: Array, d: Array) -> Array:
-    """Log densities (k, m) of rows with d (m,) cells each; overwrites ``distances``."""
-    distances *= 1 / DEGREES
-    distances += 1
+def log_student(
+    distances: Array, log_dets: Array, d: Array, log_weights: Array
+) -> Array:
+    """Weighted log densities (k, m) of rows with d (m,) cells; overwrites ``distances``."""
+    sizes = np.arange(d.max(initial=0) + 1)
+    powers = (DEGREES + sizes) / 2
+    constants = log_student_constant(sizes) + powers * np.log(DEGREES)
+    distances += DEGREES
     out = np.log(distances, out=distances)
-    out *= -(DEGREES + d) / 2
+    out *= -powers[d]
     out -= log_dets / 2
-    out += log_student_constant(np.arange(d.max(initial=0) + 1))[d]
+    out += constants[d] + log_weights
     return out
 
 

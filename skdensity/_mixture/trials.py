@@ -15,9 +15,9 @@ from .rows import Rows
 from .students import Students
 from .warps import Warp
 
-# Tuned on real tables: a trial ends after this many sizes in a row that would not earn
-# this share beside the smaller ones.
-_PATIENCE, _EARNED_SHARE = 2, 0.15
+# Tuned on real tables: a trial ends after this many sizes in a row that add less than
+# this, in nats a row, when they are blended with the smaller ones at the best of these shares.
+_PATIENCE, _LEAST_GAIN, _SHARES = 2, 0.005, np.array([[0.15], [0.5], [0.9]])
 # Quadrature nodes for held-out rows on lattices.
 _RACE_NODES = 4
 
@@ -107,16 +107,11 @@ def run_trial(
         trial.scores.append(scores)
         if pooled is None or size < span[0]:
             pooled = scores
-        elif _earns_share(scores, pooled, test.counts):
-            misses, pooled = 0, np.logaddexp(pooled, scores) - np.log(2)
+            continue
+        blends = np.logaddexp(pooled + np.log1p(-_SHARES), scores + np.log(_SHARES))
+        gains = np.average(blends - pooled, axis=1, weights=test.counts)
+        if gains.max() > _LEAST_GAIN:
+            misses, pooled = 0, blends[gains.argmax()]
         elif (misses := misses + 1) == _PATIENCE:
             break
     return trial
-
-
-def _earns_share(scores: Array, pooled: Array, counts: Array) -> bool:
-    """Whether the likelihood of the blend still rises with the share of ``scores``."""
-    blend = np.logaddexp(
-        pooled + np.log1p(-_EARNED_SHARE), scores + np.log(_EARNED_SHARE)
-    )
-    return bool(np.average(np.exp(scores - blend), weights=counts) > 1)

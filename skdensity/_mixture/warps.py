@@ -60,15 +60,13 @@ class Warp:
             piece[..., j] = start + own[side, 1:-1].searchsorted(X[..., j], "right")
             start += own.shape[1]
         sources, targets = knots[side], knots[1 - side]
-        left, base, bend = (
-            sources[piece],
-            targets[piece],
-            bends[piece] ** (1 - 2 * side),
-        )
+        bend = (1 / bends if side else bends).take(piece)
         with np.errstate(over="ignore"):
-            t = ((X - left) / (sources[piece + 1] - left)).clip(-FAR, FAR)
+            t = (X - sources.take(piece)) / np.diff(sources).take(piece)
+            t.clip(-FAR, FAR, out=t)
             divisor = 1 + (bend - 1) * t  # the outermost pieces have a bend of 1
-            values = base + (targets[piece + 1] - base) * (bend * t / divisor)
+            rise = np.diff(targets).take(piece)
+            values = targets.take(piece) + rise * (bend * t / divisor)
         return values, piece, divisor
 
     def forward(self, X: Array) -> tuple[Array, Array]:
@@ -86,26 +84,32 @@ class Warp:
         The mean of weight times warped density is the density per unit on the cell. The
         nodes are the quantiles at ``levels`` (k, d) of a logistic law within the warped
         cell, so they follow the mass where a cell reaches into a tail. A step of 0 leaves
-        a point. Both results have shape (m, k, d).
+        a point. Both results have shape (k, m, d).
         """
         if not steps.any():
-            return self.forward(X[:, None])
+            return self.forward(X[None])
         edges, log_slopes = self.forward(X[:, None] + np.outer([-0.5, 0.5], steps))
-        low, width = edges[:, :1], _RATE * np.diff(edges, axis=1)
+        low, width = edges[:, 0], _RATE * (edges[:, 1] - edges[:, 0])
+        Z, log_weights = (
+            a[None].repeat(len(levels), 0) for a in (low, log_slopes[:, 0])
+        )
+        rows, columns = (width > 1e-9).nonzero()
+        low, width, levels = (
+            low[rows, columns],
+            width[rows, columns],
+            levels[:, columns],
+        )
         # Far out, the law within a cell no longer depends on where the cell is.
         start = (_RATE * low).clip(-30 - width.clip(max=300), 30)
-        stop = start + width.clip(1e-300, 600)
+        stop = start + width.clip(max=600)
         below = (1 - levels) * expit(start) + levels * expit(stop)
         above = (1 - levels) * expit(-start) + levels * expit(-stop)
         mass = expit(stop) * expit(-start) * -np.expm1(-width)
-        spread = width > 1e-9
-        with np.errstate(divide="ignore", invalid="ignore"):
-            offsets = (np.log(below / above) - start) / _RATE
-            log_weights = np.log(mass / (below * above)) - np.log(_RATE * steps)
-        return (
-            low + np.where(spread, offsets, 0),
-            np.where(spread, log_weights, log_slopes[:, :1]),
+        Z[:, rows, columns] = low + (np.log(below / above) - start) / _RATE
+        log_weights[:, rows, columns] = np.log(mass / (below * above)) - np.log(
+            _RATE * steps[columns]
         )
+        return Z, log_weights
 
     def within(self, low: Array, high: Array) -> Self:
         """The same maps, made to run off to either infinity as they near a finite bound."""

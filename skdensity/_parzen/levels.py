@@ -21,7 +21,7 @@ from .._distributions.base import Distribution, draw_indices, no_density_at
 from .._distributions.conditionals import Batched, Conditionals, without_feature
 from .._numerics.chunks import chunks
 from .._numerics.logs import UNDERFLOW, log_sum_exp
-from .._numerics.rows import row_keys
+from .._numerics.rows import number_rows
 from .._sums import blocked
 from .._sums.leave_one_out import ISOLATED, log_self_terms
 from .._typing import Array
@@ -100,9 +100,7 @@ class LevelMixture(Distribution):
     @cached_property
     def _cells(self) -> tuple[Array, Array]:
         """The distinct rows of states, and the number of each row among them."""
-        _, first, which = np.unique(
-            row_keys(self.states.astype(float)), return_index=True, return_inverse=True
-        )
+        first, which = number_rows(self.states.astype(float))
         return self.states[first], which
 
     def _log_level_terms(self, S: Array, cells: Array) -> Array:
@@ -152,9 +150,7 @@ class LevelMixture(Distribution):
     def log_pdf(self, X: Array) -> Array:
         """Log density."""
         S, U, n = X[:, : self._k], X[:, self._k :], len(self.states)
-        _, first, which, sizes = np.unique(
-            row_keys(S), return_index=True, return_inverse=True, return_counts=True
-        )
+        first, which = number_rows(S)
         if self.continuous is None:
             cells, members = self._cells
             log_weights = np.log(
@@ -166,7 +162,8 @@ class LevelMixture(Distribution):
                     self._log_level_terms(S[first[rows]], cells) + log_weights
                 )
             return out[which]
-        out, many = np.full(len(X), -np.inf), (sizes * n >= _MANY_PAIRS) & (sizes >= 32)
+        out, sizes = np.full(len(X), -np.inf), np.bincount(which)
+        many = (sizes * n >= _MANY_PAIRS) & (sizes >= 32)
         for group in np.flatnonzero(many):
             kept, _, law, log_mass = self._weighted(
                 self._log_row_factors(S[[first[group]]])[0]

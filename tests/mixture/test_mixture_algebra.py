@@ -57,7 +57,7 @@ def test_nodes_integrate_a_cell(rng, kind):
     cells, levels = np.arange(5.0)[:, None], (np.arange(2000)[:, None] + 0.5) / 2000
     Z, log_weights = warp.nodes(cells, np.ones(1), levels)
     low, high = (stats.norm.cdf(warp.forward(cells + side)[0]) for side in (-0.5, 0.5))
-    masses = (np.exp(log_weights) * stats.norm.pdf(Z)).mean(axis=1)
+    masses = (np.exp(log_weights) * stats.norm.pdf(Z)).mean(axis=0)
     assert_allclose(masses, high - low, rtol=1e-3)
 
 

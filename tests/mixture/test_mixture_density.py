@@ -255,3 +255,11 @@ def test_members_can_be_weighted_for_one_column():
     masses = model.distribution_.conditionals(X, 0).masses
     assert (masses.argmax(axis=1) == X[:, 0]).mean() > 0.85
     assert masses.max(axis=1).mean() == pytest.approx(0.9, abs=0.06)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_common_row_keeps_its_share_of_a_long_table(seed, rng, monkeypatch):
+    monkeypatch.setattr(rows, "MAX_ROWS", 300)
+    X = rng.lognormal(size=(5000, 2)) * (rng.random((5000, 1)) < 0.7)
+    draws = MixtureDensity(random_state=seed).fit(X).sample(4000, random_state=0)
+    assert np.mean(~draws.any(axis=1)) == pytest.approx(0.3, abs=0.03)
