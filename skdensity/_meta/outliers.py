@@ -22,6 +22,8 @@ from .tasks import DensityTask, issue_warnings
 # The threshold leaves about this many held-out rows below it, where there are as many:
 # the share that is flagged then has a relative standard error of a tenth, at most.
 _ROWS_BELOW = 100
+# Tuned on real tables: larger mixtures score higher, but rank odd rows no better.
+_MAX_COMPONENTS = 100
 
 
 class SmoothMixtureDensity(MixtureDensity):
@@ -30,7 +32,9 @@ class SmoothMixtureDensity(MixtureDensity):
     The height of such a spike says how values were recorded, not how ordinary a row is.
     """
 
-    _settings = Settings(warps=(Margin.straight, Margin.johnson))
+    _settings = Settings(
+        max_components=_MAX_COMPONENTS, warps=(Margin.straight, Margin.johnson)
+    )
 
     def _fit_columns(self, table: Table) -> Distribution:
         smoothed = [
@@ -57,12 +61,13 @@ class DensityOutlierDetector(OutlierMixin, DensityTask):
     n_folds : int, default=10
         Number of folds. On a long table only the first few are fitted, if they show that
         the density flatters its rows little. The other rows then get their own scores,
-        less that flattery.
+        less that flattery. A `MixtureDensity` of more rows than it looks at needs no
+        folds: it is fitted once, without the 10,000 or so that set the threshold.
 
     Attributes
     ----------
     estimator_ : estimator
-        The density, fitted to all the rows.
+        The density, which scores fresh rows.
     offset_ : float
         The score below which a row is an outlier.
     n_features_in_ : int

@@ -1,10 +1,19 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_breast_cancer
 from sklearn.mixture import GaussianMixture
 
-from skdensity import DensityOutlierDetector, HistogramDensity, ParzenDensity, datasets
+from skdensity import (
+    DensityOutlierDetector,
+    HistogramDensity,
+    MixtureDensity,
+    ParzenDensity,
+    datasets,
+)
+from skdensity._meta import held_out
 from skdensity.exceptions import DegenerateDataWarning
 
 
@@ -123,3 +132,38 @@ def test_its_warning_names_the_column(z):
     with pytest.warns(DegenerateDataWarning, match="column 'twice'") as caught:
         DensityOutlierDetector(ParzenDensity()).fit(frame)
     assert len(caught) == 1
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_mixture_with_rows_to_spare_is_fitted_once(weighted, rng, monkeypatch):
+    monkeypatch.setattr("skdensity._mixture.rows.MAX_ROWS", 500)
+    monkeypatch.setattr(held_out, "MAX_SCORED", 2000)
+    fits = Mock(wraps=held_out.fit_member)
+    monkeypatch.setattr(held_out, "fit_member", fits)
+    truth = datasets.correlated_normal(20)
+    X = truth.sample(2600, 0)
+    weights = rng.uniform(1, 2, len(X)) if weighted else None
+    detector = DensityOutlierDetector().fit(X, sample_weight=weights)
+    assert fits.call_count == 1
+    assert flagged(detector, truth.sample(4000, 1)) == pytest.approx(0.1, abs=0.025)
+    assert flagged(detector, X) == pytest.approx(0.1, abs=0.01)
+
+
+def test_the_usual_surprises_are_measured_once(rng):
+    scored = []
+
+    class Counting(MixtureDensity):
+        def _fit_columns(self, table):
+            law = super()._fit_columns(table)
+            score = law.log_pdf_observed
+            law.log_pdf_observed = lambda X: scored.append(len(X)) or score(X)
+            return law
+
+    detector = DensityOutlierDetector(Counting(), n_folds=2).fit(
+        rng.normal(size=(80, 3))
+    )
+    first = detector.explain([[0, 1, 2]])
+    scored.clear()
+    np.testing.assert_array_equal(detector.explain([[0, 1, 2]]), first)
+    detector.score_samples([[0, np.nan, 2]])
+    assert sum(scored) == 5
