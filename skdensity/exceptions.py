@@ -25,9 +25,11 @@ class SkdensityWarning(UserWarning):
 
 
 class DegenerateDataWarning(SkdensityWarning):
-    """A column has no density: it is constant, binary, collinear or holds an atom.
+    """Some columns cannot be modelled as they are.
 
-    The fit is finite all the same. The message names the column and what was done.
+    They are collinear, constant though called continuous, identifiers, or levels that
+    split the rows too finely. The fit is finite all the same. The message
+    names the column and what was done.
 
     Examples
     --------

@@ -131,7 +131,7 @@ class BaseSmoother(IntervalMixin, BaseDensity):
         )
         for j, ties in enumerate([] if selected else table.sample.ties):
             if ties.artefacts and not table.kinds[j].has_levels:
-                interval = ties.over_heaps(table.sample.n_effective).step
+                interval = ties.interval(table.sample.n_effective)
                 intervals[j] = interval and interval * self._shows_rounding(
                     self.bandwidth_[j] / interval
                 )

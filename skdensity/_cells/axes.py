@@ -135,7 +135,7 @@ def place_axis(ties: Ties, width: float, low: float, high: float) -> RegularAxis
         return RegularAxis(first - width / 2, width, low, high)
     lean = (ties.rest.mean - first) / (last - first) - 0.5
     if coarse:
-        step, anchor = ties.step, ties.anchor
+        step, anchor = ties.step, ties.rest.mode
         first, last = anchor + step * np.rint((np.array([first, last]) - anchor) / step)
     else:  # a bound, unless it is so far away that cell numbers would lose digits
         for bound in low, high:

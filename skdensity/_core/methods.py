@@ -224,8 +224,9 @@ class DistributionMethods(SummaryMethods):
 
         Parameters
         ----------
-        given : dict
+        given : dict or pandas Series
             The number, time or label of each fixed feature, by position or column name.
+            A feature whose value is missing is integrated out.
 
         Returns
         -------
@@ -233,28 +234,28 @@ class DistributionMethods(SummaryMethods):
             The law of the other features, in their order.
         """
         distribution = self._fitted()
-        if not isinstance(given, Mapping):
+        if not hasattr(given, "items"):
             raise ValueError(
                 f"conditional takes a dict {{feature: value}}; got {given!r}."
             )
-        fixed = self._schema.positions(list(given))
-        pairs = zip(fixed, given.values(), strict=True)
-        values = np.concatenate([self._schema.encode_values(j, [v]) for j, v in pairs])
-        if not np.isfinite(values).all():
-            raise ValueError(
-                f"Cannot condition on {dict(given)}: values must be finite."
-            )
+        given, schema = dict(given.items()), self._schema
+        fixed = schema.positions(list(given))
+        values = np.array([*map(schema.encode_condition, fixed, given.values())])
         free = distribution.others(fixed)
         if not len(free):
             raise ValueError(
                 "conditional needs one feature left free. Use pdf for a point."
             )
-        order = np.argsort(fixed)
+        known = np.argsort(fixed)
+        known = known[~np.isnan(values[known])]
+        fixed, values = fixed[known], values[known]
         if not distribution.support[fixed].contains(values[None])[0]:
-            raise ValueError(
-                f"Cannot condition on {dict(given)}: it is outside the bounds."
-            )
-        return self._freeze(distribution.conditional(fixed[order], values[order]), free)
+            raise ValueError(f"Cannot condition on {given}: it is outside the bounds.")
+        kept = np.union1d(fixed, free)
+        law = distribution.on(kept)
+        if len(fixed):
+            law = law.conditional(kept.searchsorted(fixed), values)
+        return self._freeze(law, free)
 
     def hdr_level(self, mass: ArrayLike) -> Array:
         """Compute the density above which a given mass lies.

@@ -125,6 +125,18 @@ class Schema:
         column = from_array(np.fromiter(values, object, len(values)))
         return self.codecs[feature].encode(column, self.labels[feature]).astype(float)
 
+    def encode_condition(self, feature: int, value: Any) -> float:
+        """A value to condition on: finite or missing, and no label that was never seen."""
+        codec, x = self.codecs[feature], self.encode_values(feature, [value])[0]
+        where = f"Cannot condition on {value!r} in {self.labels[feature]}"
+        if np.isinf(x):
+            raise ValueError(f"{where}: values must be finite.")
+        if isinstance(codec, Labels) and x >= len(codec.labels) > 0:
+            raise ValueError(
+                f"{where}: fit saw no such label, only such as {list(codec.labels[:8])}."
+            )
+        return float(x)
+
     def decode(self, X: Array, as_frame: bool | str = "auto") -> Any:
         """Rows as the user gave them: a frame if asked for, or if not all are numbers."""
         if self.is_numeric and as_frame is not True:

@@ -67,7 +67,7 @@ def _chance(x: Array, repeats: Array) -> Array:
     recurs = ~seen
     if seen.any():
         ties = Ties.of(Column.sort(x[seen], repeats[seen].astype(float)))
-        rounded = ties.step > 0 or ties.drifting or ties.n_values <= 2
+        rounded = ties.rounded or ties.n_values <= 2
         recurs[seen] = rounded | ties.on_atoms(x[seen])
     return (np.bincount(which, repeats)[which] - repeats * ~recurs) / repeats.sum()
 

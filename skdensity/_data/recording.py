@@ -28,7 +28,8 @@ def merge_near_ties(column: Column) -> Column:
     level = _noise_level(x[:: 1 + len(x) // _PROBES])
     # Thinning keeps the large groups, and a stretch the small ones.
     if not level and len(x) >= _PROBES:
-        level = _noise_level(x[len(x) // 2 :][:_PROBES])
+        peak = len(x) // 2 if column.counts is None else column.counts.argmax()
+        level = _noise_level(x[max(peak - _PROBES // 2, 0) :][:_PROBES])
     return column.merge(np.diff(x) > level) if level else column
 
 
@@ -40,10 +41,9 @@ def _noise_level(x: Array) -> float:
     below = ordered[few:-1]
     above = ordered[:-1].take(np.arange(len(below)) + 2 * few, mode="clip")
     levels = {ceil(log(gap)) for gap in below[above > 10 * below].tolist()}
-    best, found = 0, 0.0
-    if len(gaps) < 100:  # too few to show a void, but 0.1 + 0.2 is 0.3 all the same
-        last_digits = np.minimum(4e-16 * np.abs(x[1:]), _TIGHT * ordered[-1:])
-        found = gaps[gaps <= last_digits].max(initial=0)
+    # 0.1 + 0.2 is 0.3, whether or not other values show noise.
+    last_digits = np.minimum(4e-16 * np.abs(x[1:]), _TIGHT * ordered[-1:])
+    best, found = 0, gaps[gaps <= last_digits].max(initial=0)
     for level in np.exp([power + 0.5 for power in sorted(levels)]):
         cuts = (gaps > level).nonzero()[0]
         width = x[np.append(cuts, -1)] - x[np.append(0, cuts + 1)]
@@ -56,51 +56,26 @@ def _noise_level(x: Array) -> float:
     return found
 
 
-def without_strays(column: Column) -> Column:
-    """Two or more distinct values, less the rarest while they hold `STRAYS` of the rows."""
-    if column.counts is None:
-        return column
-    counts = np.sort(column.counts)
+def is_common(column: Column) -> Array:
+    """Whether each value is none of the rarest that together hold `STRAYS` of the rows."""
+    counts = np.sort(column.weights)
     rare = counts[counts.cumsum().searchsorted(STRAYS * column.total)]
-    return column[column.counts >= min(rare, counts[-2:][0])]
+    return column.weights >= min(rare, counts[-2:][0])
 
 
 def lattice_step(column: Column) -> float:
-    """The largest step of which the gaps between distinct values are multiples, or 0."""
-    if len(column := without_strays(column)) < 2:
-        return 0.0
-    x, counts, stride = column.values, column.weights, 1 + len(column) // _PROBES
-    gaps = x[1::stride] - x[:-1:stride]
-    weights = np.minimum(counts[1::stride], counts[:-1:stride])
-    for gap in np.sort(gaps)[len(gaps) // np.array([2, 4, 10, 30])]:
-        small = gaps < 12.5 * gap
-        alike = np.abs(np.log(gaps) - np.log(gap)) < 2 * _OFF_STEP
-        steps = gaps[small] / gaps[alike].mean()
-        whole = np.rint(steps)
-        fits = weights[small] * ((np.abs(steps - whole) < _OFF_STEP) & (whole > 0))
-        if fits.sum() >= max(0.75 * (weights @ small), 0.1 * weights.sum()):
-            step = float((fits > 0) @ gaps[small] / ((fits > 0) @ whole))
-            # Gaps that drift fit too, but their values wander off the lattice.
-            turns = (x[::stride] - column.mode).clip(-1e9 * step, 1e9 * step) / step
-            if counts[::stride] @ (np.cos(2 * np.pi * turns) - 0.5) > 0:
-                return step
+    """The largest usual gap on whose multiples most of the rows lie, or 0."""
+    stride = 1 + len(column) // _PROBES
+    x, counts = column.values[:-1:stride], column.weights[:-1:stride]
+    gaps = column.values[1::stride] - x
+    for gap in np.sort(gaps)[len(gaps) // np.array([2, 4, 10, 30])] if len(x) else []:
+        step = gap
+        for reach in 1.3, 12.5:  # its likes refine it, and then its small multiples
+            steps = gaps[gaps < reach * step] / step
+            whole = np.rint(steps)
+            fits = (np.abs(steps - whole) < _OFF_STEP) & (whole > 0)
+            step *= (fits @ steps) / (fits @ whole)
+        turns = (x - column.mode).clip(-1e9 * step, 1e9 * step) / step
+        if counts @ (np.cos(2 * np.pi * turns) - 0.8) > 0:
+            return float(step)
     return 0.0
-
-
-def drifts(column: Column, step: float) -> bool:
-    """Whether the step grows along the values, as with significant digits or a logarithm."""
-    common = without_strays(column)
-    gaps, inner = np.diff(common.values), common.weights[1:-1]
-    short, long = np.minimum(gaps[1:], gaps[:-1]), np.maximum(gaps[1:], gaps[:-1])
-    even = (long < 1.45 * short) & (short > 1.45 * step)  # a fifth are, by chance
-    return bool(len(inner) > 5 and inner @ even > 0.7 * inner.sum())
-
-
-def lattice_counts(column: Column, step: float) -> Array:
-    """The rows at each point of the lattice, with long runs of zeros cut to two."""
-    jumps = np.full(len(column) - 1, 3)
-    if step:
-        with np.errstate(over="ignore"):
-            cells = np.rint((column.values - column.mode) / step)
-        jumps = np.diff(cells.clip(-1e300, 1e300)).clip(0, 3).astype(np.intp)
-    return np.bincount(np.append(0, jumps.cumsum()), column.weights)

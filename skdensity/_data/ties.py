@@ -4,22 +4,15 @@ Everything here depends on the number of rows at each value alone, so weights an
 rows give the same answer, and it changes little when those numbers change little.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.ndimage import maximum_filter, uniform_filter1d
 
 from .._typing import Array
 from .artefacts import Artefacts
 from .column import Column
-from .recording import (
-    drifts,
-    lattice_counts,
-    lattice_step,
-    merge_near_ties,
-    without_strays,
-)
+from .recording import is_common, lattice_step, merge_near_ties
 
 #: Ties that multiply the variance by less than this are not looked into.
 _FEW_TIES = 1.02
@@ -47,29 +40,27 @@ class Ties:
 
     Attributes
     ----------
-    column : Column
-        The distinct values, with near-ties merged.
-    rest : Column
-        The same, with each atom or spike left out or cut down to the rows of an ordinary value.
+    column, rest : Column
+        The distinct values, with near-ties merged; and with atoms and spikes cut down too.
     atoms : ndarray
         The values that hold a point mass.
-    step : float
-        The step of the lattice on which nearly all the rows lie, or 0.
-    artefacts : Artefacts or None
-        What the ties of ``rest`` add to its spectrum; None if it has none to speak of.
     copies : float
         How many rows carry the information of one.
-    drifting : bool
-        Whether the values were rounded to a step that varies along them.
+    step : float
+        The step of the lattice on which nearly all the rows lie, or 0.
+    rounded : bool
+        Whether the values were rounded, to that step or to one that drifts along them.
+    artefacts : Artefacts or None
+        What the ties of ``rest`` add to its spectrum; None if it has none to speak of.
     """
 
     column: Column
     rest: Column
     atoms: Array
-    step: float = 0.0
-    artefacts: Artefacts | None = None
     copies: float = 1.0
-    drifting: bool = False
+    step: float = 0.0
+    rounded: bool = False
+    artefacts: Artefacts | None = None
 
     @classmethod
     def of(cls, column: Column) -> Self:
@@ -78,49 +69,23 @@ class Ties:
         counts, total = column.counts, column.total
         if total < 2:  # one row has nearly all the weight, which leaves no spread
             return cls(column, Column(column.values), none)
-        if len(column) == 1:
-            return cls(column, column, none, copies=total)
+        if counts is None or len(column) == 1:
+            return cls(column, column, none, total / len(column))
+        factor = 1
+        if len(counts) >= _MANY and not (counts % 1).any():
+            factor = int(np.gcd.reduce((counts % 6).astype(np.intp), initial=6))
         # Relative weights are scaled so that their squares sum to their total.
-        if counts is None or counts @ counts < _FEW_TIES * total:
-            return cls(column, column, none)
-        shared = [
-            k for k in (6, 3, 2) if len(counts) >= _MANY and not (counts % k).any()
-        ]
-        factor = max(shared, default=1)
         if counts @ counts < _FEW_TIES * total * factor:
-            return cls(column, column, none, copies=factor)
-
-        beside = maximum_filter(counts, footprint=[1, 1, 0, 1, 1], mode="constant")
-        ordinary = np.maximum(beside, np.sort(counts)[-4:][0])
-        least = np.maximum(_ATOM * ordinary, max(8 * counts.min(), 0.01 * total))
-        atoms = column.values[counts >= least * (1 - 1e-9)]
-        kept = ordinary * np.interp(counts / ordinary, _SPIKE, [_SPIKE[0], 1])
-        kept = factor * np.ceil(
-            kept / factor - 1e-9
-        )  # whole rows have symmetric quantiles
-        cut = kept < counts
-        rest = (
-            Column(column.values, np.where(cut, kept, counts)) if cut.any() else column
-        )
-        rest = rest if rest.total >= 2 else Column(column.values)
+            return cls(column, column, none, factor)
+        rest, atoms = _cut_spikes(column, factor)
         once = rest if factor == 1 else Column(rest.values, rest.weights / factor)
-        drifting = drifts(column.bulk, step := lattice_step(column.bulk))
-        step *= not drifting
-        artefacts, bulk = Artefacts.of(once, step), once.bulk
-        cells = without_strays(bulk).weights if drifting else lattice_counts(bulk, step)
-        noise = min(
-            _noise(cells, step > 0 or drifting), _DOUBT * artefacts.floor * once.total
-        )
-        trust = float(np.interp(bulk.scale / step, _COARSE, (0, 1))) if step else 1
-        return cls(
-            column,
-            rest,
-            atoms,
-            step,
-            artefacts,
-            factor * max(noise, 1) ** trust,
-            drifting,
-        )
+        common = once.bulk[is_common(once.bulk)]
+        step = lattice_step(common)
+        artefacts, (noise, even) = Artefacts.of(once, step), _noise(common, step)
+        noise = max(min(noise, _DOUBT * artefacts.floor * once.total), 1)
+        trust = float(np.interp(once.scale / step, _COARSE, (0, 1))) if step else 1
+        rounded = even or step > 0
+        return cls(column, rest, atoms, factor * noise**trust, step, rounded, artefacts)
 
     @property
     def n_values(self) -> int:
@@ -133,23 +98,6 @@ class Ties:
         return min(self.rest.total / self.column.total, 1)
 
     @property
-    def anchor(self) -> float:
-        """A commonest value, which lies on the lattice if there is one."""
-        return self.rest.mode
-
-    @property
-    def aligned(self) -> bool:
-        """Whether cells of ``step`` about the anchor suit the values; not if their step drifts."""
-        return self.step > 0 and not self.drifting
-
-    def over_heaps(self, size: float) -> Self:
-        """The same ties with a step that spans any heaps, in an odd number of steps."""
-        step = 2 * self.resolution(size)
-        if self.step:
-            step = self.step * (2 * np.rint(step / self.step / 2 - 0.499) + 1)
-        return replace(self, step=step)
-
-    @property
     def n_effective(self) -> float:
         """Effective number of independent rows in ``rest``."""
         return max(self.rest.total / self.copies, 1)
@@ -157,13 +105,22 @@ class Ties:
     @property
     def cutoff(self) -> float:
         """The angular frequency from which the spectrum shows ties, not the density."""
-        return np.inf if self.artefacts is None else self.artefacts.cutoff
+        return self.artefacts.cutoff if self.artefacts else np.inf
 
     def comb(self, widths: Array, size: float) -> Array:
         """The share of a histogram's squared heights that ties make, for each width."""
-        if self.artefacts is None:
-            return np.zeros(len(widths))
-        return self.artefacts.comb(widths, size * self.share)
+        found = self.artefacts
+        return found.comb(widths, size * self.share) if found else np.zeros(len(widths))
+
+    def resolution(self, size: float) -> float:
+        """The least Gaussian bandwidth that hides the ties among ``size`` independent rows."""
+        found = self.artefacts
+        return max(self.step / 2, found.resolution(size * self.share)) if found else 0.0
+
+    def interval(self, size: float) -> float:
+        """What a value stands for: on a lattice, the odd number of steps that spans any heaps."""
+        width, step = 2 * self.resolution(size), self.step
+        return step * (2 * np.rint(width / step / 2 - 0.499) + 1) if step else width
 
     def index(self, x: Array) -> Array:
         """The position in ``column`` of each value of the feature."""
@@ -173,24 +130,49 @@ class Ties:
         """Whether each value of the feature lies on an atom."""
         return np.isin(self.column.values, self.atoms)[self.index(x)]
 
-    def resolution(self, size: float) -> float:
-        """The least Gaussian bandwidth that hides the ties among ``size`` independent rows."""
-        if self.artefacts is None:
-            return 0.0
-        return max(self.step / 2, self.artefacts.resolution(size * self.share))
+
+def _cut_spikes(column: Column, factor: int) -> tuple[Column, Array]:
+    """The column with each spike cut down to the rows of an ordinary value, and its atoms."""
+    counts = column.weights
+    ordinary = np.full(len(counts), np.sort(counts)[-4:][0])
+    if counts.max() <= _SPIKE[0] * ordinary[0]:
+        return column, np.empty(0)
+    common = is_common(column)  # a stray is no neighbour
+    padded = np.concatenate([[0, 0], counts[common], [0, 0]])
+    beside = padded[:-4], padded[1:-3], padded[3:-1], padded[4:], ordinary[common]
+    ordinary[common] = np.max(beside, axis=0)
+    least = np.maximum(_ATOM * ordinary, max(8 * counts.min(), 0.01 * column.total))
+    kept = ordinary * np.interp(counts / ordinary, _SPIKE, [_SPIKE[0], 1])
+    kept = factor * np.ceil(kept / factor - 1e-9)  # whole rows have symmetric quantiles
+    rest = Column(column.values, np.minimum(kept, counts))
+    rest = rest if rest.total >= 2 else Column(column.values)
+    atoms = column.values[counts >= least * (1 - 1e-9)]
+    return rest if (kept < counts).any() else column, atoms
 
 
-def _noise(counts: Array, lattice: bool) -> float:
-    """How much noisier than Poisson's some counts are, but for a few places.
+def _noise(column: Column, step: float) -> tuple[float, bool]:
+    """How much noisier than Poisson's the counts are; and whether the gaps are even.
 
-    Copies make them so everywhere and at every frequency, spikes and jumps in a few places,
+    Copies add noise everywhere and at every frequency, spikes and jumps in a few places,
     and heaps at a few frequencies. So this and the floor of the spectrum both bound the copies.
     """
-    padded = counts if lattice and len(counts) > 2 else np.pad(counts, 2)
-    expected = np.convolve(padded, [1, 4, 1], "valid")
-    ratios = np.convolve(padded, [1, -2, 1], "valid") ** 2 / expected.clip(1e-300)
-    usual = np.sort(ratios)[len(ratios) // 2] + 0.5 * counts[counts > 0].min()
-    weights = expected * (ratios <= _OUTLYING * usual)
-    if lattice:  # the tails tell as much as the middle
-        weights /= uniform_filter1d(expected, 15).clip(1e-300)
-    return float(weights @ ratios / weights.sum())
+    if len(column) < 3:
+        return 1.0, False
+    counts, gaps = column.weights, column.values[1:] - column.values[:-1]
+    # Values are neighbours if a step apart, or in a run of even gaps; a fifth are by chance.
+    even = (gaps[1:] / 1.45 < gaps[:-1]) & (gaps[:-1] / 1.45 < gaps[1:])
+    even &= _running_mean(even, 4) > 0.5
+    own, near = counts[1:-1], gaps < 1.5 * step
+    beside = counts[2:] * (even | near[1:]) + counts[:-2] * (even | near[:-1])
+    expected = 4 * own + beside
+    ratios = (2 * own - beside) ** 2 / expected
+    usual = np.sort(ratios)[len(ratios) // 2] + 0.5 * counts.min()
+    # The tails tell as much as the middle.
+    weights = expected / _running_mean(expected, 7) * (ratios <= _OUTLYING * usual)
+    drifts = len(own) > 5 and own @ even > 0.7 * own.sum()
+    return float(weights @ ratios / weights.sum()), bool(drifts)
+
+
+def _running_mean(x: Array, reach: int) -> Array:
+    window, kept = np.ones(2 * reach + 1), slice(reach, -reach)
+    return np.convolve(x, window)[kept] / np.convolve(np.ones(len(x)), window)[kept]

@@ -79,7 +79,7 @@ def grid_likelihood(
         input_map.axes, sample.ties, nodes, sample.X.T, strict=True
     ):
         cells = cell_edges(u)
-        cuts, overlap = _bins(axis, ties.over_heaps(sample.n_effective), cells)
+        cuts, overlap = _bins(axis, ties, ties.interval(sample.n_effective), cells)
         index = index * len(overlap) + cuts.searchsorted(axis.standardise(x))
         overlaps.append(overlap.astype(dtype))
     first, second = overlaps[-2:]
@@ -98,14 +98,14 @@ def grid_likelihood(
     return IntervalCounts(counts, (first, second), log_weights, size)
 
 
-def _bins(axis: Axis, ties: Ties, cells: Array) -> tuple[Array, Array]:
+def _bins(axis: Axis, ties: Ties, interval: float, cells: Array) -> tuple[Array, Array]:
     """Cuts in z between bins that split no rounding interval, and their overlaps."""
     cuts = axis.inverse(cells[1:-1])
-    values, step = axis.standardise(ties.rest.values), ties.step / axis.unit
-    if ties.aligned:
-        anchor = axis.standardise(np.array([ties.anchor]))
+    values, step = axis.standardise(ties.rest.values), interval / axis.unit
+    if step and (ties.step or not ties.rounded):
+        anchor = axis.standardise(np.array([ties.rest.mode]))
         cuts = anchor + step * (np.floor((cuts - anchor) / step + 1e-4) + 0.5)
-    elif step:
+    elif step:  # the rounding step drifts
         inside = (values[0] < cuts) & (cuts < values[-1])
         right = values.searchsorted(cuts[inside])
         cuts[inside] = (values[right - 1] + values[right]) / 2

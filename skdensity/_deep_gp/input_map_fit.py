@@ -142,14 +142,14 @@ def _shrink(axis: Axis, core: Array, beyond: Array, bounds: Array) -> Axis:
 
 def _peaks(axis: Axis, sample: Sample, j: int) -> tuple[Array, Array, Array]:
     """Centre and width of the windows of rows that are peaks, and their gain in u."""
-    column, ties = sample.columns[j], sample.ties[j].over_heaps(sample.n_effective)
+    column, ties = sample.columns[j], sample.ties[j]
     n_levels = int(min(sample.n_effective / 8 + 1e-6, 128))
     if n_levels < 6 or ties.n_values < 3:
         return np.empty(0), np.empty(0), np.empty(0)
     x = order_statistics(column, n_levels)
     z = axis.standardise(x)
     # A rounded value or an atom is as wide as its interval.
-    blur = np.full(len(z), max(ties.step / axis.unit, 1e-6))
+    blur = np.full(len(z), max(ties.interval(sample.n_effective) / axis.unit, 1e-6))
     for atom in axis.standardise(ties.atoms):
         blur[np.abs(z - atom) < ATOM_WIDTH / 2] += ATOM_WIDTH
 

@@ -63,8 +63,8 @@ def dequantized_rows(
 def _interval_widths(sample: Sample, input_map: InputMap, X: Array) -> Array:
     """The width of the interval that each cell of X stands for."""
     widths = np.empty(X.shape)
-    for j, (axis, own) in enumerate(zip(input_map.axes, sample.ties, strict=True)):
-        ties = own.over_heaps(sample.n_effective)
+    for j, (axis, ties) in enumerate(zip(input_map.axes, sample.ties, strict=True)):
+        interval = ties.interval(sample.n_effective)
         on_atom = ties.on_atoms(X[:, j]) | (ties.n_values == 1)
-        widths[:, j] = np.maximum(ties.step, on_atom * (ATOM_WIDTH * axis.unit))
+        widths[:, j] = np.maximum(interval, on_atom * (ATOM_WIDTH * axis.unit))
     return widths

@@ -70,3 +70,11 @@ def test_the_estimate_stays(make, change, x):
     after = make().fit(values[:, None], sample_weight=weights)
     moved = np.abs(after.pdf(-grid if change == "negated" else grid) - before)
     assert moved.sum() * step / 2 < MOVED[make]
+
+
+def test_strays_are_no_neighbours_of_a_heap():
+    counts = [87, 47, 132, 121, 105, 264, 38, 46, 24, 21, 58, 10, 6, 7, 8, 8, 3, 3, 1]
+    X = np.arange(19.0).repeat(counts)[:, None]
+    before = ParzenDensity().fit(X).bandwidth_
+    X[[400, 401, 760]] += 0.3
+    assert ParzenDensity().fit(X).bandwidth_ == pytest.approx(before, rel=0.05)

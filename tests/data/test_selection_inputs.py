@@ -268,3 +268,12 @@ def test_an_atom_leaves_the_rest_of_its_column_alone(r):
     np.testing.assert_allclose(
         5 * density.pdf(Q), ParzenDensity().fit(column(x)).pdf(Q), rtol=0.03
     )
+
+
+@pytest.mark.parametrize("n", [50, 1000, 20_000])
+def test_an_atom_written_in_two_ways(r, n):
+    X = np.where(r.random((n, 1)) < 0.4, 0.3, r.lognormal(size=(n, 1)))
+    blurred = np.where((X == 0.3) & (r.random((n, 1)) < 0.5), 0.1 + 0.2, X)
+    density = ParzenDensity().fit(blurred)
+    assert density.feature_kinds_ == ["inflated"]
+    assert density.bandwidth_ == pytest.approx(ParzenDensity().fit(X).bandwidth_)
