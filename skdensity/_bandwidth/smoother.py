@@ -94,7 +94,7 @@ class BaseSmoother(IntervalMixin, BaseDensity):
         """An interval for each row's coordinates, among the rows that have its levels."""
         law, Z, log_factor = _without_cells(self.distribution_, X)
         band, n_states = np.ones((2, len(X))), self._table.layout.n_states
-        keys = row_keys(np.c_[np.nan_to_num(Z[:, :n_states], nan=-1), np.isnan(Z)])
+        keys = row_keys(np.c_[Z[:, :n_states], np.isnan(Z)])
         for rows in equal_rows(keys):
             if len(columns := np.flatnonzero(~np.isnan(Z[rows[0]]))):
                 k = int(columns.searchsorted(n_states))

@@ -70,11 +70,12 @@ def lattice_step(column: Column) -> float:
     gaps = column.values[1::stride] - x
     for gap in np.sort(gaps)[len(gaps) // np.array([2, 4, 10, 30])] if len(x) else []:
         step = gap
-        for reach in 1.3, 12.5:  # its likes refine it, and then its small multiples
+        # Its likes refine it, and then its small multiples.
+        for reach, slack in (1.3, 2 * _OFF_STEP), (12.5, _OFF_STEP):
             steps = gaps[gaps < reach * step] / step
             whole = np.rint(steps)
-            fits = (np.abs(steps - whole) < _OFF_STEP) & (whole > 0)
-            step *= (fits @ steps) / (fits @ whole)
+            fits = (np.abs(steps - whole) < slack) & (whole > 0)
+            step *= 1 + fits @ (steps - whole) / max(fits @ whole, 1)
         turns = (x - column.mode).clip(-1e9 * step, 1e9 * step) / step
         if counts @ (np.cos(2 * np.pi * turns) - 0.8) > 0:
             return float(step)

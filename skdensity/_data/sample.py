@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._numerics.rows import row_keys
+from .._numerics.rows import number_rows
 from .._typing import Array
 from .column import Column
 from .ties import Ties
@@ -162,6 +162,5 @@ class Sample:
         if any(ties.n_values == len(self) for ties in self.ties):
             return np.arange(len(self)), self.weights, np.arange(len(self))
         codes = np.column_stack([*map(Ties.index, self.ties, self.X.T)])
-        keys = row_keys(codes.astype(float))
-        _, rows, which = np.unique(keys, return_index=True, return_inverse=True)
+        rows, which = number_rows(codes.astype(float))
         return rows, np.bincount(which, self.weights), which

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._numerics.rows import row_keys
+from .._numerics.rows import number_rows
 from .._typing import Array
 from .column import Column
 from .kinds import CONTINUOUS, Kind, label_kind, number_kind
@@ -155,7 +155,7 @@ class Table:
         if not any(without):
             return None
         states = layout.split(self.whole.sample.X)[0][:, : layout.n_states]
-        return np.unique(row_keys(states[:, without]), return_inverse=True)[1]
+        return number_rows(states[:, without])[1]
 
     def own_entries(self, values: Array, axes: Sequence[int]) -> Array:
         """A parameter given for every column of `whole`, on this table's columns."""
