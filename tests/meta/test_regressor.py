@@ -256,3 +256,32 @@ def test_progress_of_the_folds(verbose, capsys):
     DensityRegressor(verbose=verbose).fit(X[:, :1], X[:, 1])
     shown = capsys.readouterr().err
     assert ("fold" in shown, bool(shown)) == (verbose, verbose)
+
+
+@pytest.mark.parametrize("regressor", ["auto", Ridge()])
+def test_a_gap_that_training_never_had_is_integrated_out(regressor, rng):
+    a, noise, error = rng.normal(size=(3, 1500))
+    X = pd.DataFrame({"a": a, "b": 0.8 * a + 0.6 * noise, "c": ["u", "v"] * 750})
+    model = DensityRegressor(regressor=regressor).fit(X, X["b"] + 0.1 * error)
+    at = np.linspace(-1, 1, 21)
+    laws = model.predict_distribution(pd.DataFrame({"a": at, "b": np.nan, "c": "u"}))
+    errors = laws.interval(0.8) - np.transpose(stats.norm(0.8 * at, 0.61).interval(0.8))
+    assert np.abs(errors).mean() < 0.2
+
+
+def test_rows_with_and_without_gaps_keep_their_own_laws(rng):
+    X = rng.uniform(0, 3, (500, 2))
+    model = DensityRegressor().fit(X, rng.poisson(np.exp(X[:, 0])))
+    rows = np.array([[np.nan, 1], [1, 1], [np.nan, np.nan], [2, np.nan]])
+    laws, counts = model.predict_distribution(rows), np.arange(200)[None]
+    masses = laws.pdf(counts)
+    np.testing.assert_allclose(masses.cumsum(axis=1), laws.cdf(counts), atol=0.01)
+    np.testing.assert_allclose(masses @ counts[0], laws.mean(), rtol=0.03)
+    quantiles = (laws.cdf(counts)[..., None] < LEVELS).sum(axis=1)
+    np.testing.assert_array_equal(laws.ppf(LEVELS[None]), quantiles)
+    for k, row in enumerate(rows):
+        np.testing.assert_array_equal(laws[k].ppf(LEVELS), quantiles[k])
+        np.testing.assert_array_equal(
+            model.predict_quantiles([row], LEVELS)[0], quantiles[k]
+        )
+    np.testing.assert_allclose(laws[::-1].mean(), laws.mean()[::-1])

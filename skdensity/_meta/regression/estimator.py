@@ -21,6 +21,7 @@ from ..._data.table import Table
 from ..._distributions.conditionals import Conditionals
 from ..._mixture.estimator import MixtureDensity
 from ..._mixture.search import Settings
+from ..._numerics.chunks import chunks
 from ..._typing import Array, RandomState
 from ..design import Design
 from ..foreign import check_normalized
@@ -34,6 +35,7 @@ from ..tasks import (
     labelled_columns,
     with_target,
 )
+from .gaps import Donors
 from .given import GivenRegressor, check_regressor
 from .laws import PredictedDistribution, Target
 from .summary import Blend, Spread, assign_folds, choose_scale
@@ -60,7 +62,8 @@ class DensityRegressor(RegressorMixin, DensityTask):
     error. A density is then fitted to those two numbers and the target, and a row's law is
     the conditional of that density. So intervals have the width that held-out errors
     show, and keep to the target's sign, whole numbers and atoms. Columns may be of any
-    kind, cells may be missing, and nothing needs scaling.
+    kind, cells may be missing, and nothing needs scaling. A gap in a column that seldom had
+    one in training is averaged over the values of similar rows, which widens the law.
 
     Parameters
     ----------
@@ -161,6 +164,7 @@ class DensityRegressor(RegressorMixin, DensityTask):
         values = values[counts > 0]
 
         self._predictor: Blend | GivenRegressor | None = None
+        self._donors: Donors | None = None
         frozen = isinstance(template, FrozenEstimator)
         if self.regressor is not None and not (automatic and frozen):
             schema, table, values = self._summarize(X, schema, table, values)
@@ -202,6 +206,8 @@ class DensityRegressor(RegressorMixin, DensityTask):
             seed = int(rng.integers(2**31))
             prediction = self._predictor.fit(inputs, y, sample, folds, seed, run)
             prediction = self._scale(prediction[held])
+        if self._predictor.design is not None:  # else it reads the table, gaps and all
+            self._donors = Donors.of(design, rows, weights)
         self._spread, summary = Spread.fit(
             design, rows[held], z[held], prediction, weights[held], rng
         )
@@ -231,14 +237,27 @@ class DensityRegressor(RegressorMixin, DensityTask):
             ``interval``, ``mean`` and ``sample``.
         """
         rows = self._queries(X)
-        if self._predictor is not None:
-            if isinstance(self._predictor, Blend):
-                prediction = self._predictor(rows)
-            else:
-                prediction = self._scale(self._predictor(X, rows))
-            spread = self._spread(rows, prediction)
-            rows = np.c_[rows[:, : self._n_kept], prediction, spread]
-        return PredictedDistribution(self._target, rows.copy())
+        given, places = self._conditions(X, rows), np.full(len(rows), -1)
+        completions = np.empty((0, 1, given.shape[1]))
+        if self._donors is not None and (open_ := self._donors.needed(rows)).any():
+            parts, gapped = [], rows[open_]
+            for part in chunks(len(gapped), 1, 2**10):
+                completed = self._donors.complete(gapped[part])
+                conditions = self._conditions(None, np.concatenate(completed))
+                parts.append(conditions.reshape(*completed.shape[:2], -1))
+            completions, places[open_] = np.concatenate(parts), np.arange(len(gapped))
+        return PredictedDistribution(self._target, given, completions, places)
+
+    def _conditions(self, X: Any, rows: Array) -> Array:
+        """What the density is given of some rows, which come both as given and encoded."""
+        if self._predictor is None:
+            return rows.copy()
+        if isinstance(self._predictor, Blend):
+            prediction = self._predictor(rows)
+        else:
+            prediction = self._scale(self._predictor(X, rows))
+        spread = self._spread(rows, prediction)
+        return np.c_[rows[:, : self._n_kept], prediction, spread]
 
     def _laws_and_targets(self, X: Any, y: Any) -> tuple[Conditionals, Array]:
         """The predicted laws, and the encoded targets as a column, for the scorers."""

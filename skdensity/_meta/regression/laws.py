@@ -13,11 +13,14 @@ from ..._core.methods import MAX_DRAWN, check_probabilities
 from ..._core.schema import Schema
 from ..._core.validation import check_count, check_number, check_rng
 from ..._distributions.base import Distribution
-from ..._distributions.conditionals import Conditionals
+from ..._distributions.conditionals import BATCH_VALUES, Batched, Conditionals
 from ..._typing import Array, RandomState
+from .gaps import Interleaved, Pooled
 
 # Mass below zero that is not worth a correction, and the most that can be cut off.
 _NEGLIGIBLE, _NEARLY_ALL = 1e-5, 1 - 1e-6
+# Rows pooled at once: few enough that their parts are built once for a whole bisection.
+_POOLED_ROWS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +78,21 @@ class Target:
         )
         return laws if self.edge is None else NotNegative(laws, self.edge)
 
+    def given_any(self, completions: Array) -> Conditionals:
+        """Its law given one of each row's completions (m, k, d), all equally likely."""
+        snap = self._marginal().snap
+
+        def pool(part: Array) -> Conditionals:
+            return Pooled(self.given(np.concatenate(part)), part.shape[1], snap)
+
+        return Batched.over(pool, completions, BATCH_VALUES // _POOLED_ROWS)
+
+    def _marginal(self) -> Distribution:
+        return self.law.on(np.array([self.law.n_features - 1]))
+
     def ends(self) -> tuple[float, float]:
         """The least and the greatest value that it can take."""
-        low, high = self.law.on(np.array([self.law.n_features - 1])).ends()
+        low, high = self._marginal().ends()
         return (low if self.edge is None else max(low, 0)), high
 
     def encode(self, y: ArrayLike) -> Array:
@@ -108,8 +123,10 @@ class PredictedDistribution:
     (50,)
     """
 
-    def __init__(self, target: Target, rows: Array):
+    def __init__(self, target: Target, rows: Array, completions: Array, places: Array):
+        # A row's place is its position among the completions, or -1 if it needs none.
         self._target, self._rows = target, rows
+        self._completions, self._places = completions, places
 
     def __len__(self) -> int:
         return len(np.atleast_2d(self._rows))
@@ -118,15 +135,22 @@ class PredictedDistribution:
         return f"PredictedDistribution(n_rows={len(self)})"
 
     def __getitem__(self, rows: Any) -> Self:
-        every = np.atleast_2d(self._rows)
-        return type(self)(self._target, every[np.arange(len(every))[rows]])
+        kept = np.arange(len(self))[rows]
+        rows, places = np.atleast_2d(self._rows)[kept], self._places[np.ravel(kept)]
+        return type(self)(self._target, rows, self._completions, places)
 
     def __iter__(self) -> Iterator[Self]:
         return map(self.__getitem__, range(len(self)))
 
     @cached_property
     def _laws(self) -> Conditionals:
-        return self._target.given(np.atleast_2d(self._rows))
+        rows, open_ = np.atleast_2d(self._rows), self._places >= 0
+        if not open_.any():
+            return self._target.given(rows)
+        pooled = self._target.given_any(self._completions[self._places[open_]])
+        if open_.all():
+            return pooled
+        return Interleaved(open_, pooled, self._target.given(rows[~open_]))
 
     def _apply(self, function: Callable[[Array], Array], values: Array) -> Array:
         m = len(self)
