@@ -19,11 +19,11 @@ from scipy.ndimage import gaussian_filter, map_coordinates
 from scipy.special import logsumexp, ndtr, softmax
 
 from .._distributions.base import Distribution, weighted_moments
+from .._distributions.dominance import count_dominated
 from .._mixture.distribution import TableMixture
 from .._numerics.adaptive import integrate
 from .._numerics.caches import without_caches
-from .._numerics.chunks import chunks
-from .._numerics.empirical import SLICES, count_below, tabulated_cdf
+from .._numerics.empirical import SLICES, tabulated_cdf
 from .._typing import Array
 from .base_measure import log_mean_over_missing
 from .grid import grid_points
@@ -170,13 +170,10 @@ def _log_slice(log_tilt: LogTilt, row: Array, features: Array, X: Array) -> Arra
 
 
 def _empirical_cdf(law: Distribution, X: Array) -> Array:
-    points = law.typical_points().T.copy()
-    if len(points) in SLICES:
-        return tabulated_cdf(points, X)
-    out = np.empty(len(X))
-    for rows in chunks(len(X), points.shape[1], 2**20):
-        out[rows] = count_below(points, X[rows])
-    return out / points.shape[1]
+    points = law.typical_points()
+    if law.n_features in SLICES:
+        return tabulated_cdf(points.T.copy(), X)
+    return count_dominated(points, X) / len(points)
 
 
 @dataclass(frozen=True, eq=False)

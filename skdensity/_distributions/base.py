@@ -10,10 +10,11 @@ from .._data.layout import patterns
 from .._data.support import Support
 from .._numerics.adaptive import integrate, lobatto
 from .._numerics.chunks import chunks
-from .._numerics.empirical import SLICES, count_below, tabulated_cdf
+from .._numerics.empirical import SLICES, tabulated_cdf
 from .._numerics.quadrature import gauss_legendre, invert
 from .._typing import Array
 from . import conditionals
+from .dominance import count_dominated
 
 # Sizes of the seeded samples that stand in for integrals over several features.
 CDF_POINTS = 2**18
@@ -148,9 +149,7 @@ class Distribution(ABC):
             return tabulated_cdf(self.sample(CDF_POINTS, rng).T.copy(), X)
         out = np.zeros(len(X))
         for batch in chunks(CDF_POINTS, d, 2**22):
-            points = self.sample(batch.stop - batch.start, rng).T.copy()
-            for rows in chunks(len(X), points.shape[1], 2**20):
-                out[rows] += count_below(points, X[rows])
+            out += count_dominated(self.sample(batch.stop - batch.start, rng), X)
         return out / CDF_POINTS
 
     def ppf(self, q: Array) -> Array:

@@ -11,6 +11,13 @@ from .base import Distribution
 _N_DRAWS, _NEIGHBOURS, _MAX_STARTS = 2**13, 24, 64
 # In interquartile ranges: the first and the last step, and the least distance of two modes.
 _FIRST_STEP, _LAST_STEP, _APART = 0.05, 1e-6, 0.02
+# A leap is at most so many first steps long, lest it cross a valley. These parts of it are tried.
+_REACH, _STRIDES = 4.0, np.array([[1], [0.4], [0.1]])
+# Nats at which the compass cuts a drop off, and its turns for each feature.
+_CLIFF, _MAX_TURNS = 10.0, 200
+# The compass widens while it climbs so many nats a first step. Tuned on real tables: less
+# has it creep along ridges.
+_LEAST_SLOPE = 0.01
 
 
 def find_modes(law: Distribution, movable: Array, ordered: Array) -> Array:
@@ -24,12 +31,10 @@ def find_modes(law: Distribution, movable: Array, ordered: Array) -> Array:
         unit = steps.min(keepdims=True)
     else:
         X = law.sample(_N_DRAWS, np.random.default_rng(0))
-        unit = np.where(
-            iqr(X, axis=0) > 0, iqr(X, axis=0), np.ptp(X, axis=0).clip(1e-300)
-        )
+        unit = iqr(X, axis=0)
+        unit = np.where(unit > 0, unit, np.ptp(X, axis=0).clip(1e-300))
         X = _peaks_among(law, np.unique(X, axis=0), np.where(ordered, unit, 1e-9))
-        steps = np.full(len(X), _FIRST_STEP)
-        steps = steps[:, None] * unit
+        steps = np.tile(_FIRST_STEP * unit, (len(X), 1))
     X = _climb(law, X, steps.reshape(len(X), -1), np.flatnonzero(movable))
     X = X[np.argsort(-law.log_pdf(X), kind="stable")]
     close = np.abs(X[:, None] - X) <= _APART * np.where(ordered, unit, 0)
@@ -69,17 +74,49 @@ def _peaks_among(law: Distribution, X: Array, unit: Array) -> Array:
 
 
 def _climb(law: Distribution, X: Array, steps: Array, features: Array) -> Array:
-    """Compass search from every row at once."""
-    X, d = X.copy(), X.shape[1]
-    moves = np.r_[np.zeros((1, d)), np.eye(d)[features], -np.eye(d)[features]]
-    size, rows = np.ones(len(X)), np.arange(len(X))
-    for _ in range(200 * len(features)):
-        trials = X[rows, None] + (size[:, None] * steps)[rows, None] * moves
-        heights = law.log_pdf(trials.reshape(-1, d)).reshape(len(rows), -1)
+    """Climb from every row at once, by compass search with quasi-Newton leaps.
+
+    The compass gives the gradient for the leaps, and takes over at corners and cliffs.
+    """
+    X, (m, d), k = X.copy(), X.shape, len(features)
+    axes, rows, size = np.eye(d)[features], np.arange(m), np.ones(m)
+    compass = np.r_[np.zeros((1, k)), np.eye(k), -np.eye(k)]
+    inverse, (moved, before) = np.tile(np.eye(k), (m, 1, 1)), np.zeros((2, m, k))
+
+    def heights_at(moves: Array) -> Array:
+        trials = X[rows, None] + steps[rows, None] * (moves @ axes)
+        return law.log_pdf(trials.reshape(-1, d)).reshape(len(rows), -1)
+
+    for turn in range(_MAX_TURNS * k):
+        moves = size[rows, None, None] * compass
+        heights = heights_at(moves)
+        sides = (heights[:, 1:] - heights[:, :1].clip(-1e300)).clip(-_CLIFF, _CLIFF)
+        slopes = (sides[:, :k] - sides[:, k:]) / (2 * size[rows, None])
+        if turn:
+            inverse[rows] = _bfgs(inverse[rows], moved[rows], before[rows] - slopes)
+        else:
+            inverse /= -(sides[:, :k] + sides[:, k:]).clip(max=-1e-3)[:, None]
+        leaps = np.vecdot(inverse[rows], slopes[:, None])
+        leaps *= _REACH / np.abs(leaps).max(axis=1, keepdims=True).clip(_REACH)
+        rising = np.maximum(sides[:, :k], sides[:, k:]) > 1e-12
+        diagonal = size[rows, None] * np.sign(slopes) * rising
+        leaps = np.hstack([_STRIDES * leaps[:, None], _STRIDES[:2] * diagonal[:, None]])
+        moves, heights = np.hstack([moves, leaps]), np.c_[heights, heights_at(leaps)]
         heights[:, 0] += 1e-12
-        best = heights.argmax(axis=1)
-        X[rows] = trials[np.arange(len(rows)), best]
-        size[rows] *= np.where(best == 0, 0.4, 1.3)
+        best = moves[np.arange(len(rows)), heights.argmax(axis=1)]
+        X[rows] += steps[rows] * (best @ axes)
+        moved[rows], before[rows] = best, slopes
+        climbing = sides.max(axis=1) > _LEAST_SLOPE * size[rows]
+        size[rows] *= np.where(climbing, 1.3, 0.4)
         if not len(rows := rows[size[rows] > _LAST_STEP / _FIRST_STEP]):
             break
     return X
+
+
+def _bfgs(inverse: Array, moved: Array, fall: Array) -> Array:
+    """Update inverse curvatures (m, k, k) by the fall of the gradient over a move."""
+    bend = np.vecdot(moved, fall)[:, None, None]
+    scale = np.linalg.norm(moved, axis=1) * np.linalg.norm(fall, axis=1)
+    rate = 1 / np.where(bend > 1e-3 * scale[:, None, None], bend, np.inf)
+    left = np.eye(moved.shape[1]) - rate * moved[:, :, None] * fall[:, None]
+    return left @ inverse @ left.mT + rate * moved[:, :, None] * moved[:, None]
