@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax, logsumexp
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_X_y
 
@@ -18,6 +18,7 @@ from .._data.fallback import Fallback
 from .._data.table import Table
 from .._distributions.base import Distribution
 from .._mixture.estimator import MixtureDensity
+from .._mixture.fit import TableFit
 from .._numerics.chunks import chunks
 from .._typing import Array
 from .correction import MIN_ROWS, Correction
@@ -109,8 +110,13 @@ class DensityClassifier(ClassifierMixin, DensityTask):
 
         table = settle_for(template, schema, table)
         self._densities: Callable[[Array], Array]
+        self._correction = None
         if together := isinstance(template, MixtureDensity):
-            members, self._densities = _fit_together(template, schema, table, codes)
+            joint = _fit_together(template, schema, table, codes)
+            members = [_of_class(joint, schema, k) for k in range(len(self._present))]
+            self._densities = partial(_all_at_once, joint.law, len(members))
+            if self.estimator is None and len(members) > 1:
+                self._correction = _fit_correction(joint, schema, table, codes)
         else:
             members = _fit_apart(template, schema, table, codes)
             self._densities = partial(_each, [member.law for member in members])
@@ -120,11 +126,8 @@ class DensityClassifier(ClassifierMixin, DensityTask):
         ]
         self._fallbacks = [
             Fallback.of(table if together else _rows_of(table, codes == k))
-            for k in range(len(members))
+            for k in range(1 if together else len(members))
         ]
-        self._correction = None
-        if self.estimator is None and len(members) > 1:
-            self._correction = _fit_correction(template, schema, table, codes)
         issue_warnings(members)
         return self
 
@@ -243,19 +246,20 @@ def _fit_apart(
 
 def _fit_together(
     template: MixtureDensity, schema: Schema, table: Table, codes: Array
-) -> tuple[list[Member], Callable[[Array], Array]]:
-    """One density of the columns and the label: given each label, and to score them all."""
-    d, own = len(schema), template.get_params()
+) -> TableFit:
+    """One density of the columns and, last, the label."""
     # The table has its kinds and bounds already, and they do not apply to the label.
-    plain = type(template)(**own | {"feature_kinds": "auto", "bounds": None})
+    plain = clone(template).set_params(feature_kinds="auto", bounds=None)
     labelled = with_target(schema, table, Schema.numeric(1), codes * 1.0, "categorical")
-    joint, members = fit_member(plain, *labelled, target=d), []
-    for code in range(codes.max() + 1):
-        law = joint.law.conditional(np.array([d]), np.array([float(code)]))
-        density = FrozenDensity(law, schema)
-        density.feature_kinds_ = joint.estimator.feature_kinds_[:d]
-        members.append(Member(density, law, joint.warnings))
-    return members, partial(_all_at_once, joint.law, len(members))
+    return plain._fit_for(len(schema), *labelled)
+
+
+def _of_class(joint: TableFit, schema: Schema, code: int) -> Member:
+    """The density of the columns, given one label."""
+    law = joint.law.conditional(np.array([len(schema)]), np.array([float(code)]))
+    density = FrozenDensity(law, schema)
+    density.feature_kinds_ = joint.kinds[:-1]
+    return Member(density, law)
 
 
 def _each(laws: list[Distribution], X: Array) -> Array:
@@ -276,20 +280,21 @@ def _all_at_once(joint: Distribution, n_classes: int, X: Array) -> Array:
 
 
 def _fit_correction(
-    template: MixtureDensity, schema: Schema, table: Table, codes: Array
+    joint: TableFit, schema: Schema, table: Table, codes: Array
 ) -> Correction | None:
     """The correction of the mixture's probabilities, if there are rows enough for one."""
     labelled = labelled_columns(schema)
     source, rows = supervised_observations(table.sample, codes, labelled)
     if len(source) < MIN_ROWS:
         return None
-    table, codes = table.with_sample(rows), codes[source]
+    folds, codes = joint.folds[source], codes[source]
+    log_counts = np.log(np.bincount(codes, rows.weights))
 
-    def held_out(train: Array, test: Array) -> Array:
-        _, densities = _fit_together(
-            template, schema, _rows_of(table, train), codes[train]
-        )
-        log_counts = np.log(np.bincount(codes[train], rows.weights[train]))
-        return log_softmax(densities(rows.X[test]).T.clip(-1e300) + log_counts, axis=1)
+    def held_out(test: Array) -> Array:
+        out = np.empty((len(log_counts), len(test)))
+        for fold in np.unique(folds[test]).tolist():
+            own = folds[test] == fold
+            out[:, own] = _all_at_once(joint.law_of(fold), len(out), rows.X[test[own]])
+        return log_softmax(out.T.clip(-1e300) + log_counts, axis=1)
 
     return Correction.fit(rows, codes, labelled, held_out)

@@ -22,9 +22,9 @@ from .design import Design
 
 # All tuned on real tables, for accuracy against work.
 #: Folds are fitted until so many rows have been held out.
-N_FOLDS, HELD_OUT_ROWS = 4, 500
-#: Boosted trees for each class, and the most classes that get any.
-N_TREES, MAX_BOOSTED_CLASSES = 80, 12
+N_FOLDS, HELD_OUT_ROWS = 4, 400
+#: Boosted trees for each class, their learning rate, and the most classes that get any.
+N_TREES, _LEARNING_RATE, MAX_BOOSTED_CLASSES = 40, 0.18, 12
 #: Rows that a logistic model sees, and that the weights are learned on; its iterations.
 MAX_ROWS, _MAX_STEPS = 20_000, 150
 #: Centres of the kernel model; its rate, for rows of total variance 1, and its amplitude.
@@ -40,8 +40,8 @@ _FLOOR = -20.0
 #: With fewer observations there is nothing to learn the weights from.
 MIN_ROWS = 40
 
-#: Fits some observations, and gives log probabilities (m, n_classes) at some others.
-HeldOutDensity = Callable[[Array, Array], Array]
+#: Log probabilities (m, n_classes) at some observations, each from a fit without it.
+HeldOutDensity = Callable[[Array], Array]
 
 
 def _cross_entropy(logits: Array, y: Array, weights: Array) -> tuple[float, Array]:
@@ -132,6 +132,7 @@ class _Judges:
         if 1 < len(np.unique(y)) == len(log_shares) <= MAX_BOOSTED_CLASSES:
             self.trees = HistGradientBoostingClassifier(
                 max_iter=N_TREES,
+                learning_rate=_LEARNING_RATE,
                 max_leaf_nodes=int(np.clip(np.sqrt(len(y)) / 4, 4, 24)),
                 min_samples_leaf=int(np.clip(len(y) / 100, 5, 20)),
                 max_features=0.4,
@@ -179,11 +180,12 @@ class Correction:
             train, test = folds != fold, order[folds[order] == fold][:MAX_ROWS]
             if len(test) and len(tested) < HELD_OUT_ROWS:
                 judges.append(_Judges(design, rows.take(train), y[train], log_shares))
-                scores.append([density(train, test), *judges[-1](rows.X[test])])
+                scores.append(judges[-1](rows.X[test]))
                 tested = np.r_[tested, test]
         weights = np.array([1.0, 0, 0, 0])
         if len(tested):
-            ratios = np.concatenate(scores, axis=1).clip(_FLOOR) - log_shares
+            every = np.array([density(tested), *np.concatenate(scores, axis=1)])
+            ratios = every.clip(_FLOOR) - log_shares
             counts = rows.weights[tested] / rows.weights.mean()
             weights = _pool(ratios, log_shares, y[tested], counts)
         if len(judges) < N_FOLDS:  # or some rows would be missing from every fit

@@ -57,10 +57,11 @@ def fit_member(
     if not fits_missing(template):
         check_values(table.sample.X, schema, MAX_VALUE, missing_advice(template))
     estimator = clone(template, safe=False)
-    if isinstance(estimator, MixtureDensity) and target is not None:
-        estimator._target = target
     if isinstance(estimator, BaseDensity):
-        estimator._fit_table(schema, table)
+        if isinstance(estimator, MixtureDensity) and target is not None:
+            estimator._fit_for(target, schema, table)
+        else:
+            estimator._fit_table(schema, table)
         law = truncate(estimator.distribution_, table.support)
         return Member(estimator, law, estimator._warnings)
     if is_ours(

@@ -3,12 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
+from .._core.schema import Schema
 from .._core.validation import check_rng
 from .._data.table import Table
 from .._distributions.base import Distribution
 from .._typing import RandomState
 from ..base import BaseDensity
-from .fit import fit_table
+from .fit import TableFit, fit_table
 from .search import Settings
 
 
@@ -71,8 +72,6 @@ class MixtureDensity(BaseDensity):
     """
 
     _fits_missing = True
-    #: The feature for whose law, given the others, the members are weighted; if any.
-    _target: int | None = None
     #: What the search starts from; an estimator that builds on this one may ask for less.
     _settings = Settings()
 
@@ -92,9 +91,19 @@ class MixtureDensity(BaseDensity):
         self.verbose = verbose
 
     def _fit_columns(self, table: Table) -> Distribution:
+        return self._search(table).law
+
+    def _fit_for(self, target: int, schema: Schema, table: Table) -> TableFit:
+        """Like `_fit_table`, with members weighted for one feature given the others."""
+        self._warnings = []
+        self._remember(table := self._settle(schema, table))
+        self.distribution_ = (found := self._search(table, target)).law
+        return found
+
+    def _search(self, table: Table, target: int | None = None) -> TableFit:
         settings = replace(
             self._settings, n_jobs=self.n_jobs, verbose=bool(self.verbose)
         )
-        rng = check_rng(self.random_state)
-        law, self.feature_kinds_ = fit_table(table, rng, settings, self._target)
-        return law
+        found = fit_table(table, check_rng(self.random_state), settings, target)
+        self.feature_kinds_ = found.kinds
+        return found

@@ -1,7 +1,8 @@
 """From a table to its fitted law."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from .._data.support import Support
 from .._data.table import Table
 from .._distributions.base import Distribution
 from .._distributions.mixed import mix
+from .._typing import Array
 from .columns import Axis
 from .distribution import TableMixture
 from .lattice import find_lattice
@@ -27,6 +29,19 @@ _MAX_LEVELS, _MAX_DISCRETE_STATES = 24, 8
 _COARSE = 20
 
 
+class TableFit(NamedTuple):
+    """A table's law, the kind that each column was given, and the fit's own folds.
+
+    ``folds`` (n_samples,) has a fold that held each row out, and ``law_of`` gives that
+    fold's law. Rows that took no part in any fold have -1, which stands for ``law``.
+    """
+
+    law: Distribution
+    kinds: list[str]
+    folds: Array
+    law_of: Callable[[int], Distribution]
+
+
 def fit_mixture(
     sample: Sample,
     support: Support,
@@ -39,7 +54,7 @@ def fit_mixture(
         for j in range(sample.n_features)
     ]
     columns, deck = prepare(sample, [], axes, support, rng)
-    return TableMixture.of(search(columns, deck, rng, settings))
+    return TableMixture.of(search(columns, deck, rng, settings).ensemble())
 
 
 def fit_table(
@@ -47,8 +62,8 @@ def fit_table(
     rng: np.random.Generator,
     settings: Settings,
     target: int | None = None,
-) -> tuple[Distribution, list[str]]:
-    """Fit columns of any kind, and name the kind that each was given.
+) -> TableFit:
+    """Fit columns of any kind.
 
     With a ``target``, the members are weighted for that feature given the others.
     """
@@ -72,18 +87,22 @@ def fit_table(
     n_states = [kinds[j].n_states for j in layout.with_state]
     columns, deck = prepare(sample, n_states, axes, bounds, rng)
 
-    law: Distribution
-    if not k and len(axes) == 1 and len(table.column(0).distinct) > 2:
-        law = fit_univariate(columns, deck, table.column(0), rng, settings)
-    else:
-        if target is not None:
-            settings = replace(settings, target=layout.columns([target]))
-        law = TableMixture.of(search(columns, deck, rng, settings))
     names = [
         "discrete" if step and not kind.has_levels else kind.name
         for kind, (step, _) in zip(kinds, lattices, strict=True)
     ]
-    return mix(law, layout, table.support), names
+    if not k and len(axes) == 1 and len(table.column(0).distinct) > 2:
+        alone = fit_univariate(columns, deck, table.column(0), rng, settings)
+        law = mix(alone, layout, table.support)
+        return TableFit(law, names, np.full(len(sample), -1), lambda _: law)
+    if target is not None:
+        settings = replace(settings, target=layout.columns([target]))
+    standings = search(columns, deck, rng, settings)
+
+    def law_of(fold: int) -> Distribution:
+        return mix(TableMixture.of(standings.ensemble(fold)), layout, table.support)
+
+    return TableFit(law_of(-1), names, standings.folds, law_of)
 
 
 def _observed(sample: Sample, j: int) -> Column:

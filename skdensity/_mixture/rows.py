@@ -48,10 +48,20 @@ class Rows:
 
 @dataclass(frozen=True, eq=False)
 class Deck:
-    """Rows to deal into folds; ``separate`` is how many observations each may be cut into."""
+    """Rows to deal into folds.
+
+    Attributes
+    ----------
+    rows : Rows
+    separate : ndarray of shape (n,)
+        How many observations each row may be cut into.
+    places : ndarray of shape (n_samples,)
+        Which of the rows each row of the sample is, or -1 if it was thinned out.
+    """
 
     rows: Rows
     separate: Array
+    places: Array
 
     def deal(self, n_folds: int, rng: np.random.Generator) -> Array:
         """The count (n_folds, n) of each row that each fold holds out."""
@@ -96,7 +106,10 @@ def prepare(
         [_resolution(*a) for a in zip(observed.T, columns.steps, spreads, strict=True)]
     )
     effective = weights.sum() / (weights**2 / separate).sum()
-    return columns, Deck(Rows(slots, U, weights * effective, steps), separate)
+    numbers, places = np.full(len(first), -1), np.empty(len(X), np.intp)
+    numbers[kept] = np.arange(len(kept))
+    places[order] = numbers.repeat(np.diff(first, append=len(X)))
+    return columns, Deck(Rows(slots, U, weights * effective, steps), separate, places)
 
 
 def max_rows(n_columns: int) -> int:

@@ -66,29 +66,74 @@ class Settings:
     verbose: bool = False
 
 
+@dataclass(frozen=True, eq=False)
+class Standings:
+    """What a search has found.
+
+    Attributes
+    ----------
+    trials : list of list of Trial
+        For each recipe that finished, its trial on each fold.
+    weights : list of ndarray
+        For each of those, the weight of each size.
+    counts : list of ndarray
+        The counts of the rows that each fold held out.
+    folds : ndarray of shape (n_samples,)
+        A fold that held each row of the sample out, or -1.
+    """
+
+    columns: Columns
+    rows: Rows
+    settings: Settings
+    trials: list[list[Trial]]
+    weights: list[Array]
+    counts: list[Array]
+    folds: Array
+
+    def ensemble(self, fold: int = -1) -> Ensemble:
+        """The mixtures worth keeping: by default of all the folds, or else of one.
+
+        Those of one fold are weighted by the other folds, lest its own rows be flattered.
+        """
+        trials, weights, target = self.trials, self.weights, self.settings.target
+        if fold >= 0:
+            others = [f for f in range(len(self.counts)) if f != fold] or [fold]
+            weights = _weigh(
+                [[own[f] for f in others] for own in trials],
+                [self.counts[f] for f in others],
+            )
+            trials = [[own[fold]] for own in trials]
+        kept = prune(trials, weights, self.settings.merge and target is None)
+        return replace(assemble(self.columns, self.rows, *kept), target=target)
+
+
 def search(
     columns: Columns,
     deck: Deck,
     rng: np.random.Generator,
     settings: Settings,
     rival: Member | None = None,
-) -> Ensemble:
+) -> Standings:
     """Race every recipe on the first folds, finish with the best, and weigh what was fitted.
 
     A ``rival`` is weighed with them. It was fitted on all the rows, with so few parameters
     that their scores are nearly those of held-out rows.
     """
     rows, target = deck.rows, settings.target
+    tests = deck.deal(_n_folds(rows), rng)
+    tests = tests[[0 < test.sum() < rows.counts.sum() - 1e-6 for test in tests]]
+    if not len(tests):
+        return Standings(
+            columns, rows, settings, [], [], [], np.full(len(deck.places), -1)
+        )
     folds = [
         Fold(rows.weigh((rows.counts - test).round(9)), rows.weigh(test), rows)
-        for test in deck.deal(_n_folds(rows), rng)
-        if 0 < test.sum() < rows.counts.sum() - 1e-6
+        for test in tests
     ]
-    if not folds:
-        return assemble(columns, rows)
     spans = _entrants(columns, rows, settings)
     seeds = {recipe: rng.integers(2**63, size=len(folds)) for recipe in spans}
-    held = np.cumsum([len(fold.test) for fold in folds])
+    counts = [fold.test.counts for fold in folds]
+    held = np.cumsum([*map(len, counts)])
     n_first = min(int(held.searchsorted(FIRST_ROUND_ROWS)) + 1, (len(folds) + 1) // 2)
 
     trials: dict[Recipe, list[Trial]] = {recipe: [] for recipe in spans}
@@ -113,7 +158,7 @@ def search(
                     trials[recipe].append(trial)
                 bar.update(len(results))
             running = [trials[recipe] for recipe in spans]
-            weights = _weigh(running, folds[: stage.stop])
+            weights = _weigh(running, counts[: stage.stop])
             spans = {
                 recipe: _span(own[0].sizes, by_size)
                 for recipe, own, by_size in zip(spans, running, weights, strict=True)
@@ -124,10 +169,10 @@ def search(
             Trial(rival.warp, [1], [rival.mixture], [rival.log_pdf(fold.query())])
             for fold in folds
         ]
-        weights = _weigh([*running, scored], folds)
+        weights = _weigh([*running, scored], counts)
         running.append(scored[:1])
-    kept = prune(running, weights, settings.merge and target is None)
-    return replace(assemble(columns, rows, *kept), target=target)
+    held_out = np.append(tests.argmax(axis=0), -1)[deck.places]
+    return Standings(columns, rows, settings, running, weights, counts, held_out)
 
 
 def _entrants(
@@ -195,7 +240,7 @@ def _shifting_columns(rows: Rows, starts: Array, target: Array | None) -> Array:
     return np.sort(chosen).astype(np.intp)
 
 
-def _weigh(trials: Sequence[Sequence[Trial]], folds: Sequence[Fold]) -> list[Array]:
+def _weigh(trials: Sequence[Sequence[Trial]], counts: Sequence[Array]) -> list[Array]:
     """For each recipe's trials, the stacking weight of each size."""
     heights = [max(len(trial.scores) for trial in own) for own in trials]
     scores = np.array(
@@ -205,6 +250,6 @@ def _weigh(trials: Sequence[Sequence[Trial]], folds: Sequence[Fold]) -> list[Arr
             for level in range(height)
         ]
     )
-    counts = np.concatenate([fold.test.counts for fold in folds])
-    weights = pool_weights(scores, counts, np.full(len(scores), _PRIOR_ROWS))
+    prior = np.full(len(scores), _PRIOR_ROWS)
+    weights = pool_weights(scores, np.concatenate(counts), prior)
     return np.split(weights, np.cumsum(heights)[:-1])

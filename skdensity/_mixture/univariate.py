@@ -49,7 +49,7 @@ def fit_univariate(
     member = _as_member(shapes, axis, columns.starts)
     if not axis.tied:
         return TableMixture.of(assemble(columns, deck.rows, [1], [member]))
-    return TableMixture.of(search(columns, deck, rng, settings, rival=member))
+    return TableMixture.of(search(columns, deck, rng, settings, member).ensemble())
 
 
 def _as_member(law: Distribution, axis: Axis, starts: Array) -> Member:

@@ -250,8 +250,8 @@ def test_a_level_outside_the_subsample_keeps_some_mass(rng, monkeypatch):
 
 def test_members_can_be_weighted_for_one_column():
     model, test = MixtureDensity(), shop(300, 1)
-    model._target = 0
-    X = model.fit(shop(300))._check_queries(test)
+    model._fit_for(0, *model._read(shop(300), None))
+    X = model._check_queries(test)
     masses = model.distribution_.conditionals(X, 0).masses
     assert (masses.argmax(axis=1) == X[:, 0]).mean() > 0.85
     assert masses.max(axis=1).mean() == pytest.approx(0.9, abs=0.06)
