@@ -6,7 +6,7 @@ A bandwidth is therefore the kernel's standard deviation whatever its shape.
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from math import gamma, inf, pi, sqrt
+from math import gamma, inf, log, pi, sqrt
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
@@ -86,6 +86,9 @@ class Kernel(ABC):
         return float(self.overlap())
 
 
+_LOG_ROOT_TAU = 0.5 * log(2 * pi)
+
+
 @dataclass(frozen=True)
 class _Gaussian(Kernel):
     name: str
@@ -94,7 +97,10 @@ class _Gaussian(Kernel):
         return np.exp(self.log_pdf(u))
 
     def log_pdf(self, u: ArrayLike) -> Array:
-        return -0.5 * np.square(u) - 0.5 * np.log(2 * pi)
+        out = np.square(u, dtype=float)
+        out *= -0.5
+        out -= _LOG_ROOT_TAU
+        return out
 
     def cdf(self, u: ArrayLike) -> Array:
         return special.ndtr(u)

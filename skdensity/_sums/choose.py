@@ -20,8 +20,6 @@ _SMALL = 2**18
 _FEW = 200
 # No fast engine is more accurate than this.
 _FINEST = 1e-11
-# From this many queries on, wide kernels are cheaper to add to a grid's cells.
-_MANY = 2**14
 
 
 def fast_algorithm(kernel: Kernel, n_features: int) -> str | None:
@@ -122,7 +120,7 @@ class KernelSum:
     def _estimate_parts(self, Q: Array, rtol: float, force: bool) -> Reader | None:
         """The fast engine on the rows of scale 1, and the wider ones where they matter."""
         (band,), wide = self._parts[0].centers.bands, self._parts[1]
-        if band.n_features == 1 and band.kernel == GAUSSIAN and len(Q) >= _MANY:
+        if band.n_features == 1 and band.kernel == GAUSSIAN:
             return line_grid.estimate(band, Q[:, 0], rtol, force, wide.centers)
         if (read := _estimate_band(band, Q, rtol, force)) is None:
             return None
@@ -137,8 +135,7 @@ class KernelSum:
             return blocked.log_sum(self.centers, Q)
         if self.centers.n_features > 1:
             return pruned.log_sum(self._tree, Q, floor, rtol, self.engine.n_jobs)
-        order, out = np.argsort(Q[:, 0]), np.empty(len(Q))
-        out[order], error = scatter.sums(self.centers, Q[order, 0], rtol)
+        out, error = scatter.sums(self.centers, Q[:, 0], rtol)
         with np.errstate(divide="ignore"):
             far = np.maximum(np.log(out, out=out), floor) < np.log(error / rtol)
         if far.any():
@@ -177,9 +174,11 @@ class KernelSum:
         return out
 
     def _log_exact(self, Q: Array, floor: Array, rtol: float) -> Array:
-        centers = self.centers
+        centers, automatic = self.centers, self.engine.algorithm == "auto"
+        if automatic and len(centers) * len(Q) <= _SMALL / 4 and self._parts:
+            return blocked.log_sum(centers, Q)
         if centers.n_features > 1:
-            if self.engine.algorithm == "auto" and len(centers) <= _FEW:
+            if automatic and len(centers) <= _FEW:
                 return blocked.log_sum(centers, Q)
             return pruned.log_sum(self._tree, Q, floor, rtol, self.engine.n_jobs)
         if self._parts:

@@ -1,8 +1,9 @@
 """The weight at or below each query: for a diagonal bandwidth, or a Gaussian pair."""
 
 import itertools
+from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from .._numerics.chunks import chunks
 from .._typing import Array
 from ..kernels import GAUSSIAN
 from . import blocked, grid, line_grid, running, window
-from .centers import Centers
+from .centers import Centers, Reader
 
 
 def has_fast_cumulative(centers: Centers) -> bool:
@@ -65,19 +66,35 @@ def _unbounded(centers: Centers, Q: Array) -> Array:
         2**14 if line else 2**16
     ):
         return blocked.cumulative(centers, Q)
-    route = _on_line if line else grid.cumulative
-    return reduce(np.add, (route(band, Q) for band in centers.bands))
+    if not line:
+        return reduce(np.add, (grid.cumulative(band, Q) for band in centers.bands))
+
+    def by_bands(q: Array) -> Array:
+        return reduce(np.add, (_on_line(band, q) for band in centers.bands))
+
+    if centers.kernel != GAUSSIAN or not centers.split:
+        return by_bands(Q[:, 0])
+    plain, wide = centers.split
+    read = line_grid.cumulative(plain.bands[0], Q[:, 0], wide)
+    return _completed(read, Q[:, 0], centers.total, by_bands)
 
 
-def _on_line(band: Centers, Q: Array) -> Array:
-    q, read = Q[:, 0], None
+def _on_line(band: Centers, q: Array) -> Array:
+    read = None
     if band.kernel == GAUSSIAN:
-        read = line_grid.cumulative(band, q)
+        read = line_grid.cumulative(band, q) if len(band) * len(q) > 2**14 else None
     elif window.are_long(band, q):
         read = running.estimate(band, q, 1e-9, integrate=True)
+    return _completed(read, q, band.total, partial(window.cumulative, band))
+
+
+def _completed(
+    read: Reader | None, q: Array, total: float, exact: Callable[[Array], Array]
+) -> Array:
+    """What a fast engine knows well enough, and exact values elsewhere."""
     if read is None:
-        return window.cumulative(band, q)
+        return exact(q)
     value, error = map(np.concatenate, zip(*map(read, chunks(len(q))), strict=True))
-    if len(redo := np.flatnonzero(error > 1e-9 * band.total)):
-        value[redo] = window.cumulative(band, q[redo])
+    if len(redo := np.flatnonzero(error > 1e-9 * total)):
+        value[redo] = exact(q[redo])
     return value

@@ -1,155 +1,187 @@
-"""The fast Gaussian engine for one feature: a cubic on each cell of a grid.
+"""The fast Gaussian engine for one feature: a polynomial on each panel of a grid.
 
-Each cell's points are reduced to four moments, one FFT convolves them with the kernel,
-and four inverse ones give the cubics. The grid covers only the stretches where
-queries are dense enough to repay it.
+Each panel's points are reduced to moments, and one matrix product turns the moments of
+the panels within reach into its polynomial. A few kernels of any widths are instead
+summed at each panel's nodes. The grid covers only the stretches that repay it.
 """
 
 from dataclasses import dataclass
+from math import ceil, exp, ulp
 
 import numpy as np
-from scipy import fft
 
 from .._numerics.binning import cell_moments
+from .._numerics.chunks import chunks
 from .._typing import Array
-from . import scatter, window
-from .centers import Centers, Reader
+from . import blocked, panels, scatter, window
+from .centers import Centers, Reader, reader
 
-_REACH = 9.5  # in bandwidths; a kernel is 3e-20 of its peak there
-_MAX_CELLS = 2**20
-# With cells of s bandwidths, the error is at most _ERROR * s**4 times the same sum
-# under a kernel _ENVELOPE times as wide.
-_ENVELOPE, _ERROR = 1.3, 0.008
-# Nanoseconds for a cell, a query in a window, a pair in a window, a binned point.
-_CELL, _QUERY, _PAIR, _POINT, _SETUP = 70, 150, 5, 3, 1e5
+_MAX_PANELS = 2**16
+# Nanoseconds for a panel, a query in a window, a pair in a window, a binned point, finding
+# a query's stretch, and a grid as such.
+_PANEL, _QUERY, _PAIR, _POINT, _SEARCH, _SETUP = 600, 150, 5, 3, 8, 1e5
 
 
 @dataclass(frozen=True, eq=False)
 class _Layout:
-    """Stretches laid end to end, each with ``pad`` cells at both ends that hold no query."""
+    """Stretches laid end to end, each with ``pad`` panels at both ends that hold no query.
 
-    origins: Array
-    offsets: Array
-    step: float
+    A stretch begins at the panel numbered in ``offsets``, whose middle is its origin.
+    """
+
+    origins: list[float]
+    offsets: list[int]
+    width: float
     pad: int
 
-    def cells(self, k: int) -> slice:
-        """The cells of a stretch that answer queries."""
-        return slice(self.offsets[k] + self.pad, self.offsets[k + 1] - self.pad)
+    @classmethod
+    def over(cls, ends: list[list[float]], width: float, pad: int) -> "_Layout":
+        """From the first and the last query of each stretch."""
+        offsets = [0]
+        for low, high in ends:
+            offsets.append(offsets[-1] + ceil((high - low) / width) + 1 + 2 * pad)
+        return cls([low - pad * width for low, _ in ends], offsets, width, pad)
 
-    def reader(self, table: Array, errors: Array, q: Array) -> Reader:
-        """Evaluate the polynomial, and look up the error bound, of each query's cell."""
-        last, several = np.diff(self.offsets) - 1.0, len(self.origins) > 1
+    @property
+    def stretches(self) -> list[tuple[float, int, int]]:
+        """Each one's origin, first panel, and the panel after its last."""
+        return [*zip(self.origins, self.offsets, self.offsets[1:], strict=False)]
+
+    def shut(self, errors: Array) -> None:
+        """Mark the panels that answer no query."""
+        for _, start, stop in self.stretches:
+            errors[start : start + self.pad] = errors[stop - self.pad : stop] = np.inf
+
+    def reader(self, powers: Array, errors: Array, q: Array, rtol: float) -> Reader:
+        """Evaluate the polynomial, and look up the error bound, of each query's panel."""
+        cells = panels.cheapest_cells(len(q), *powers.shape, _tolerance(rtol))
+        count, table = cells.count, np.ascontiguousarray(powers.T)
+        if cells.order < len(table):
+            table = (powers @ cells.restriction).reshape(cells.order, -1)
+            errors = (errors + np.abs(powers) @ cells.residuals).repeat(count)
+        origins, offsets = np.array(self.origins), np.array(self.offsets) * count
+        last, several = offsets[1:] - offsets[:-1] - float(count), len(origins) > 1
 
         def read(rows: slice) -> tuple[Array, Array]:
-            k = self.origins[1:].searchsorted(q[rows]) if several else 0
+            k = origins[1:].searchsorted(q[rows]) if several else 0
             with np.errstate(over="ignore"):
-                s = q[rows] - self.origins[k]
-                s *= 1 / self.step
+                s = q[rows] - origins[k]
+                s *= count / self.width
             middle = np.rint(s.clip(0, last[k], out=s))
             s -= middle
             cell = middle.astype(np.intp)
             if several:
-                cell += self.offsets[k]
-            value = table[-1].take(cell)
-            for coefficient in table[-2::-1]:
+                cell += offsets[k]
+            value = table[-1, count // 2 :].take(cell)
+            for coefficient in table[-2::-1, count // 2 :]:
                 value *= s
                 value += coefficient.take(cell)
-            return value, errors.take(cell)
+            return value, errors[count // 2 :].take(cell)
 
         return read
 
 
-def _lay_out(band: Centers, q: Array, cell: float, force: bool) -> _Layout | None:
+def _tolerance(rtol: float) -> float:
+    return min(rtol / 20, 1e-5)
+
+
+def _lay_out(band: Centers, q: Array, force: bool) -> _Layout | None:
     """Choose the stretches on which a grid costs less than windows."""
-    x, h, (narrow, wide) = band.points[:, 0], band.bandwidth.scale[0], band.scale_range
-    step, reach = cell * narrow * h, _REACH * wide * h
-    pad = int(_REACH * wide / (cell * narrow)) + 2
+    x, (narrow, wide) = band.points[:, 0], band.scale_range
+    width = float(narrow * band.bandwidth.scale[0])
+    pad = ceil(panels.REACH * wide / narrow) + 1
+    reach, passes = pad * width, 1 if band.scales is None else 10
+    ends = float(x[0]) - reach, float(x[-1]) + reach
+    low, high = (min(max(float(v), ends[0]), ends[1]) for v in (q.min(), q.max()))
+    whole = passes * (_PANEL * (high - low) / width + _POINT * len(x))
+    affordable = min(2 * _SETUP + _QUERY * len(q) / 8, _PANEL * _MAX_PANELS)
+    if whole < affordable and 16 * ulp(max(-low, high)) < width:
+        return _Layout.over(
+            [[low, high]], width, pad
+        )  # a plan would cost more than it saves
+
     probes = np.sort(q[:: 1 + len(q) // 4096])
-    marks = np.r_[q.min(), probes[:: 1 + len(probes) // 256], probes[-1], q.max()]
-    marks = marks.clip(x[0] - reach, x[-1] + reach)
-    per_mark = len(q) / (len(marks) - 1)
+    marks = np.concatenate(
+        [[low], probes[:: 1 + len(probes) // 256], probes[-1:], [high]]
+    )
+    marks = marks.clip(low, high)
     nearby = x.searchsorted(marks + 0.7 * reach) - x.searchsorted(marks - 0.7 * reach)
-    saving = per_mark * (_QUERY + _PAIR * (nearby[1:] + nearby[:-1]) / 2)
+    saving = (
+        len(q) / (len(marks) - 1) * (_QUERY + _PAIR * (nearby[1:] + nearby[:-1]) / 2)
+    )
     with np.errstate(over="ignore"):
-        n_cells = np.diff(marks) / step + 1
-    # Best value first, within the budget; a step must be visible at that magnitude.
-    order = np.argsort(n_cells / saving)
-    chosen = np.zeros(len(saving), bool)
-    chosen[order] = np.cumsum(n_cells[order].clip(0, _MAX_CELLS + 1)) <= _MAX_CELLS
-    chosen &= np.spacing(np.abs(marks[1:])) < step
-    chosen &= force or saving > _CELL * n_cells
+        lengths = (marks[1:] - marks[:-1]) / width + 0.1
+    # Best value first, within the budget.
+    order, chosen = np.argsort(lengths / saving), np.zeros(len(saving), bool)
+    chosen[order] = lengths[order].clip(0, _MAX_PANELS + 1).cumsum() <= _MAX_PANELS
+    chosen &= 16 * np.spacing(np.abs(marks[1:])) < width  # or floats are too coarse
+    chosen &= force or saving > _PANEL * lengths
     if not chosen.any():
         return None
-    margin = 0.7 * reach
-    low, high = marks[:-1][chosen] - margin, marks[1:][chosen] + margin
-    breaks = np.flatnonzero(low[1:] - high[:-1] > 2 * (pad + 2) * step)
-    low, high = low[np.append(0, breaks + 1)], high[np.append(breaks, -1)]
-    offsets = np.append(0, np.cumsum(((high - low) / step).astype(int) + 2 * pad + 2))
-    n_binned = (x.searchsorted(high + reach) - x.searchsorted(low - reach)).sum()
-    cost = _SETUP + _CELL * offsets[-1] + _POINT * n_binned
-    if not force and saving[chosen].sum() < cost * (1 if band.scales is None else 10):
-        return None
-    return _Layout(low - pad * step, offsets, step, pad)
+    first, last = marks[:-1][chosen] - 0.7 * reach, marks[1:][chosen] + 0.7 * reach
+    # A short gap costs less to cover than to look around.
+    short = 2 * pad + 2 + min(_SEARCH / _PANEL * len(q), _MAX_PANELS) / 8
+    breaks = (first[1:] - last[:-1] > short * width).nonzero()[0]
+    first, last = first[np.append(0, breaks + 1)], last[np.append(breaks, -1)]
+    layout = _Layout.over(np.transpose([first, last]).tolist(), width, pad)
+    n_binned = (x.searchsorted(last + reach) - x.searchsorted(first - reach)).sum()
+    cost = _SETUP + _PANEL * layout.offsets[-1] + _POINT * n_binned
+    return layout if force or saving[chosen].sum() > passes * cost else None
 
 
-def _moments(band: Centers, weights: Array | None, layout: _Layout) -> Array:
-    x, out = band.points[:, 0], np.zeros((4, layout.offsets[-1]))
-    for k, length in enumerate(np.diff(layout.offsets)):
-        origin, offset = layout.origins[k], layout.offsets[k]
-        rows = slice(*x.searchsorted([origin, origin + (length - 2) * layout.step]))
+def _moments(
+    x: Array, weights: Array | None, layout: _Layout, cells: panels.Cells
+) -> Array:
+    """The moments (panels, order) of sorted points."""
+    count, step = cells.count, layout.width / cells.count
+    out = np.zeros((layout.offsets[-1] * count, cells.order))
+    for origin, start, stop in layout.stretches:
+        rows = slice(
+            *x.searchsorted([origin, origin + (stop - start - 1) * layout.width])
+        )
         part = None if weights is None else weights[rows]
-        for cells, moments in cell_moments(x[rows], part, origin, layout.step, 4):
-            for row, moment in zip(out, moments, strict=True):
-                np.add.at(row, cells + offset, moment)
-    return out
+        for numbers, moments in cell_moments(x[rows], part, origin, step, cells.order):
+            out[numbers + (start * count + count // 2)] += moments.T
+    restriction = cells.restriction.transpose(2, 0, 1).reshape(count * cells.order, -1)
+    return out.reshape(layout.offsets[-1], -1) @ restriction
 
 
-def _tabulate(
-    band: Centers, layout: _Layout, tolerance: float
-) -> tuple[Array, Array, float]:
-    """Coefficients (4, cells) of each cell's cubic, a bound on its error, and the least such."""
-    h, (narrow, wide) = band.bandwidth.scale[0], band.scale_range
-    cell, n_cells = layout.step / h, layout.offsets[-1]
-    size = fft.next_fast_len(n_cells, real=True)
-    # The kernel's transform vanishes long before the grid's highest frequency.
-    n_kept = min(size // 2, int(1.6 * size * cell / narrow)) + 1
-    theta = np.arange(n_kept) * (2 * np.pi / size)
-    # exp(i theta s) as a cubic on |s| <= 1/2, with s**4 replaced by its best quadratic.
-    quartic = theta**4 / 24
-    even = 1 - quartic / 128, quartic / 4 - theta**2 / 2
-    series = np.array([even[0], 1j * theta, even[1], -1j * theta**3 / 6])
-
-    def gaussian(scale: float) -> Array:
-        return np.exp(-0.5 * (theta * scale / cell) ** 2) / cell
-
-    spectrum, unsigned = np.zeros((2, n_kept), complex)
+def _convolved(band: Centers, layout: _Layout, rtol: float) -> tuple[Array, Array]:
+    """The polynomial (panels, order) of each panel, and a bound on its error."""
+    x, (narrow, wide), tolerance = band.points[:, 0], band.scale_range, _tolerance(rtol)
+    n_panels, reach = layout.offsets[-1], layout.pad - 1
+    order = panels.order_for(tolerance)
+    cells = panels.cheapest_cells(len(x), n_panels, order, tolerance)
+    powers, mass = np.zeros((n_panels, order)), np.zeros(n_panels)
     for scale, weights in band.scale_nodes(tolerance / 4):
-        transforms = fft.rfft(_moments(band, weights, layout), size)[:, :n_kept]
-        spectrum += (transforms * series.conj()).sum(axis=0) * gaussian(scale)
-        unsigned += transforms[0]
-    spectra = np.vstack([series * spectrum, unsigned * gaussian(_ENVELOPE * wide)])
-    tables = fft.irfft(spectra, size)[:, :n_cells]
+        moments = _moments(x, weights, layout, cells)
+        transfer = panels.transfer(order, scale / narrow, reach)
+        for rows in chunks(n_panels, len(transfer)):
+            near = np.arange(rows.start, rows.stop)[:, None] + np.arange(
+                -reach, reach + 1
+            )
+            powers[rows] += (
+                moments.take(near, 0, mode="clip").reshape(len(near), -1) @ transfer
+            )
+        mass += moments[:, 0]
+    errors = np.convolve(np.abs(mass), panels.envelope(wide / narrow, reach), "same")
+    errors *= (cells.error + (band.scales is not None) * 2 * tolerance + 1e-14) / narrow
+    errors += exp(-(panels.REACH**2) / 2) * band.total / narrow
+    return powers / narrow, errors
 
-    noise = 2e-15 * tables[0].max() + np.exp(band.log_ceiling - _REACH**2 / 2)
-    factor = tolerance * (1 if band.scales is None else 2.5)
-    errors = np.full(n_cells, np.inf)
-    for cells in map(layout.cells, range(len(layout.origins))):
-        errors[cells] = factor * np.abs(tables[4, cells]) + noise
-    return tables[:4], errors, noise
 
-
-def _close_ends(
-    band: Centers, layout: _Layout, table: Array, errors: Array, noise: float
-) -> None:
-    """Beyond the last point, the sum is as good as 0 however far the query lies."""
-    x, pad, n_cells = band.points[:, 0], layout.pad, layout.offsets[-1]
-    reach = (_REACH - 0.01) * band.scale_range[1] * band.bandwidth.scale[0]
-    if layout.origins[0] + pad * layout.step <= x[0] - reach:
-        table[:, :pad], errors[:pad] = 0, 2 * noise
-    last = layout.origins[-1] + (n_cells - layout.offsets[-2] - pad) * layout.step
-    if last >= x[-1] + reach:
-        table[:, -pad:], errors[-pad:] = 0, 2 * noise
+def _sampled(kernels: Centers, layout: _Layout, rtol: float) -> tuple[Array, Array]:
+    """The same for a few kernels no narrower than a panel, from their sums at its nodes."""
+    order = panels.order_for(_tolerance(rtol))
+    values, cut = np.empty((layout.offsets[-1], order)), 0.0
+    for origin, start, stop in layout.stretches:
+        at = (np.arange(stop - start)[:, None] + panels.nodes(order)) * layout.width
+        sums, cut = scatter.sums(kernels, at.ravel(), rtol, origin)
+        values[start:stop] = sums.reshape(at.shape)
+    powers = panels.interpolate(values)
+    # The last terms of the Chebyshev series exceed those left out.
+    last = np.abs(powers[:, -2:]) @ [0.25 * 4.0 ** (2 - order), 2 * 4.0 ** (1 - order)]
+    return powers, last + 1e-14 * values[:, order // 2] + 3 * cut
 
 
 def estimate(
@@ -159,38 +191,46 @@ def estimate(
 
     The sums include the kernels of ``wide``, which are no narrower than the band's.
     """
-    tolerance = min(rtol / 20, 1e-5)
-    layout = _lay_out(band, q, (tolerance / _ERROR) ** 0.25, force)
-    if layout is None:
+    if (layout := _lay_out(band, q, force)) is None:
         return None
-    table, errors, noise = _tabulate(band, layout, tolerance)
+    powers, errors = _convolved(band, layout, rtol)
+    least = errors.min()
+    layout.shut(errors)
+    if wide is not None and powers.size < len(q):
+        more, error = _sampled(wide, layout, rtol)
+        return layout.reader(powers + more, errors + error, q, rtol)
+    # Beyond the last point, the sum is as good as 0 however far the query lies.
+    x, pad, width = band.points[:, 0], layout.pad, layout.width
+    origin, start, stop = layout.stretches[-1]
+    if layout.origins[0] + (2 * pad - 1) * width <= x[0]:
+        powers[:pad], errors[:pad] = 0, least
+    if origin + (stop - start - 2 * pad) * width >= x[-1]:
+        powers[-pad:], errors[-pad:] = 0, least
+    read = layout.reader(powers, errors, q, rtol)
     if wide is None:
-        _close_ends(band, layout, table, errors, noise)
-        return layout.reader(table, errors, q)
-    for k, origin in enumerate(layout.origins):
-        cells = slice(*layout.offsets[k : k + 2])
-        more = scatter.cubics(wide, origin, layout.step, cells.stop - cells.start, rtol)
-        table[:, cells] += more[0]
-        errors[cells] += more[1]
-    return layout.reader(table, errors, q)
+        return read
+    (value, error), (more, cut) = read(slice(None)), scatter.sums(wide, q, rtol)
+    return reader(value + more, error + cut)
 
 
-def cumulative(band: Centers, q: Array) -> Reader | None:
+def cumulative(band: Centers, q: Array, wide: Centers | None = None) -> Reader | None:
     """Weight at or below each query, and an error that is finite where it is known."""
-    tolerance = 1e-8
-    layout = _lay_out(band, q, (tolerance / _ERROR) ** 0.25, False)
-    if layout is None:
+    rtol = 2e-7
+    if (layout := _lay_out(band, q, False)) is None:
         return None
-    cubics = _tabulate(band, layout, tolerance)[0]
-    table = np.zeros((5, cubics.shape[1]))
-    table[1:] = (
-        cubics / np.arange(1, 5)[:, None] * (layout.step / band.bandwidth.scale[0])
-    )
-    left, right = (s ** np.arange(5) @ table for s in (-0.5, 0.5))
-    starts = layout.origins + (layout.pad - 0.5) * layout.step
-    errors = np.full(len(left), np.inf)
-    for k, before in enumerate(window.cumulative(band, starts)):
-        cells = layout.cells(k)
-        table[0, cells] = before + np.cumsum((right - left)[cells]) - right[cells]
-        errors[cells] = 0
-    return layout.reader(table, errors, q)
+    density = _convolved(band, layout, rtol)[0]
+    anchors = np.array(layout.origins) + layout.pad * layout.width
+    before = window.cumulative(band, anchors)
+    if wide is not None:
+        density += _sampled(wide, layout, rtol)[0]
+        before += blocked.cumulative(wide, anchors[:, None])
+    degrees = np.arange(density.shape[1] + 1)
+    powers, errors = np.zeros((len(density), len(degrees))), np.zeros(len(density))
+    powers[:, 1:] = density * (band.scale_range[0] / degrees[1:])
+    left, right = (powers @ s**degrees for s in (-0.5, 0.5))
+    for k, (origin, start, stop) in enumerate(layout.stretches):
+        rows, s = slice(start, stop), (anchors[k] - origin) / layout.width - layout.pad
+        powers[rows, 0] = (right[rows] - left[rows]).cumsum() - right[rows]
+        powers[rows, 0] += before[k] - powers[start + layout.pad] @ s**degrees
+    layout.shut(errors)
+    return layout.reader(powers, errors, q, rtol / 20)

@@ -17,7 +17,7 @@ from .._numerics.threads import thread_map
 from .._typing import Array
 from ..kernels import GAUSSIAN
 from . import blocked
-from .tree import Tree, split
+from .tree import MANY_FEATURES, Tree, split
 
 _BATCH = 2**17  # terms at a time
 # By the bytes of a float: exponents within this neither overflow a sum nor slow exp down.
@@ -88,45 +88,60 @@ def _matrix_products(
 
 def _gaussian_blocks(tree: Tree, Z: Array, floor: Array, rtol: float) -> Array:
     """Log sums at blocks (B, m, d) of queries, with the squared distances expanded."""
-    middle = Z.mean(axis=1)
-    radius = np.sqrt(((Z - middle[:, None]) ** 2).sum(axis=2).max(axis=1))
+    middle, boxes = Z.mean(axis=1), Z.shape[2] < MANY_FEATURES and Z.shape[1] > 1
+    offsets = Z - middle[:, None]
+    radius = np.sqrt(np.einsum("bmd,bmd->bm", offsets, offsets).max(axis=1))
     lower, upper = tree.ball_bounds(middle, radius, slice(None))
-    if (
-        Z.shape[2] < 6 and Z.shape[1] > 1
-    ):  # with few features, boxes fit better than balls
+    if boxes:
         upper = np.minimum(
-            upper, tree.box_bounds(Z.min(axis=1), Z.max(axis=1), slice(None))[1]
+            upper, tree.box_upper(Z.min(axis=1), Z.max(axis=1), slice(None))
         )
     known = np.maximum(log_sum_exp(lower.copy()), floor.min(axis=1))
     needed = _needed(upper - known[:, None], rtol / 2)
+    # Leaves that weigh at the block's middle are summed without further ado.
+    typical = tree.ball_bounds(middle, None, slice(None))[0]
+    typical -= np.maximum(typical.max(axis=1), floor.min(axis=1))[:, None]
+    near = needed & (typical > P_NEAR * np.log(rtol) - P_ADD)
     slack = upper.max(axis=1) - known
+    depth = known - np.where(near, lower, np.inf).min(axis=1)
     norms = np.einsum("bmd,bmd->bm", Z, Z).max(axis=1)
     rounding = _ROUNDING[0] * (
         norms / tree.centers.scale_range[0] ** 2 + np.abs(known) + 1
     )
-    depth = known - np.where(needed, lower, np.inf).min(axis=1)
 
     out = np.full(floor.shape, -np.inf)
     buffer = np.empty(max(_BATCH, Z.shape[1] * tree.rows.shape[1]))
     for k, block in enumerate(Z):
-        leaves, shift = needed[k].nonzero()[0], known[k : k + 1]
-        below, above = depth[k], slack[k]
-        if slack[k] > 25 and len(leaves):
-            low, high = tree.ball_bounds(block, None, leaves)
-            kept, shift = _refine(low, high, floor[k], rtol / 2)
-            low -= shift[:, None]
-            leaves, below, above = (
-                leaves[kept],
-                -low.min(axis=0)[kept].min(initial=0),
-                high.max(),
-            )
-        if len(leaves):
-            factors = tree.single_factors if rounding[k] < rtol / 8 else tree.factors
+        factors = tree.single_factors if rounding[k] < rtol / 8 else tree.factors
+        limit, scratch = _EXPONENT_LIMITS[factors.itemsize], buffer.view(factors.dtype)
+        if len(leaves := near[k].nonzero()[0]):
+            shift, above = known[k : k + 1], slack[k]
+            if above > limit:
+                best = leaves[np.argsort(typical[k, leaves])[-8:]]
+                shift = np.maximum(
+                    tree.ball_bounds(block, None, best)[0].max(axis=1), shift
+                )
             # The lower bound is a leaf's mean term, so some lie further below.
-            clip = max(1.5 * below, above) > _EXPONENT_LIMITS[factors.itemsize]
-            scratch = buffer.view(factors.dtype)
+            clip = max(1.5 * (depth[k] + shift.max() - known[k]), above) > limit
             out[k] = _matrix_products(factors, block, leaves, shift, clip, scratch)
+        if len(leaves := (needed[k] & ~near[k]).nonzero()[0]):
+            shift = np.maximum(np.maximum(out[k], floor[k]), known[k])
+            if boxes and slack[k] < _SCATTERED:
+                high = tree.box_upper(block, block, leaves)
+            else:
+                low, high = tree.ball_bounds(block, None, leaves)
+                shift = np.maximum(shift, low.max(axis=1))
+            high -= shift[:, None]
+            high = high.max(axis=0)
+            if len(leaves := leaves[_needed(high, rtol / 2)]):
+                below = shift.max() - lower[k, leaves].min()
+                clip = max(1.5 * below, high.max()) > limit
+                more = _matrix_products(factors, block, leaves, shift, clip, scratch)
+                np.logaddexp(out[k], more, out=out[k])
     return out
+
+
+P_NEAR, P_ADD, _SCATTERED = 1.0, 12.0, 100
 
 
 def _general_blocks(tree: Tree, Q: Array, Z: Array, floor: Array, rtol: float) -> Array:
@@ -157,7 +172,7 @@ def _group(tree: Tree, Q: Array, rtol: float) -> tuple[Array, Array, list[Array]
     )
     expand = (rounding < rtol / 8) & (centers.kernel == GAUSSIAN)
     for rows in filter(len, (expand.nonzero()[0], (~expand).nonzero()[0])):
-        size = 128 if centers.n_features < 6 else 256
+        size = 128 if centers.n_features < MANY_FEATURES else 256
         # Beside few points, a block's fixed cost outweighs what smaller ones would prune.
         size = 512 if len(centers) < min(len(Q) / 8, 2**13) else size
         blocks = rows[split(Z if len(rows) == len(Z) else Z[rows], size)]

@@ -1,7 +1,7 @@
 """Centers grouped in the leaves of a k-d tree, with bounds on each leaf's sum."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from .._typing import Array
 from .centers import Centers
 
 _EPS = np.finfo(float).eps
+#: From so many features on, balls fit leaves better than boxes, and cuts are oblique.
+MANY_FEATURES = 6
+_COMPONENTS, _FAR = 8, 1e6
 
 
 def split(Z: Array, size: int) -> Array:
@@ -20,15 +23,43 @@ def split(Z: Array, size: int) -> Array:
     n = len(Z)
     depth = max(0, int(np.ceil(np.log2(n / size))))
     index = (np.arange(-(-n // 2**depth) * 2**depth) % n)[None]
-    flat = Z.T.ravel()
+    if Z.shape[1] >= MANY_FEATURES and depth:
+        along = partial(_along_longest, _principal_components(Z))
+    else:
+        along = partial(_along_widest, np.ascontiguousarray(Z.T))
     for _ in range(depth):
         nodes, length = index.shape
-        probes = Z.T.take(index[:, :: 1 + length // 24].T, axis=1)
-        widest = (probes.max(axis=1) - probes.min(axis=1)).argmax(axis=0)
-        order = flat.take(index + n * widest[:, None]).argpartition(length // 2, axis=1)
+        order = along(index).argpartition(length // 2, axis=1)
         order += length * np.arange(nodes)[:, None]
         index = index.take(order).reshape(2 * nodes, -1)
     return index
+
+
+def _along_widest(features: Array, index: Array) -> Array:
+    """Each node's rows, on the one of the features (d, n) that spreads them most."""
+    probes = features.take(index[:, :: 1 + index.shape[1] // 24].T, axis=1)
+    widest = (probes.max(axis=1) - probes.min(axis=1)).argmax(axis=0)
+    return features.take(index + features.shape[1] * widest[:, None])
+
+
+def _along_longest(Z: Array, index: Array) -> Array:
+    """Each node's rows, on about their principal axis: one power step from the furthest."""
+    P, ones = Z.take(index, axis=0), np.ones((1, index.shape[1]), Z.dtype)
+    mean = (ones / index.shape[1]) @ P
+    squares = np.einsum("nld,nld->nl", P, P) - 2 * (P @ mean.mT)[..., 0]
+    axis = P[np.arange(len(P)), squares.argmax(axis=1), None] - mean
+    axis = (axis @ P.mT - axis @ mean.mT) @ P
+    return (axis @ P.mT)[:, 0]
+
+
+def _principal_components(Z: Array) -> Array:
+    """The rows in single precision, on the few axes along which a sample spreads most."""
+    Z = Z.clip(-_FAR, _FAR).astype(np.float32, order="C")
+    if Z.shape[1] <= 2 * _COMPONENTS:
+        return Z
+    probes = Z[:: 1 + len(Z) // 256]
+    probes = probes - probes.mean(axis=0)
+    return Z @ np.linalg.qr(probes.T @ (probes @ probes[:_COMPONENTS].T))[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,6 +164,16 @@ class Tree:
         lower *= (rate := -0.5 / narrow[leaves] ** 2)
         lower += self.log_height[leaves] + rate * mean_square[leaves]
         return lower, upper
+
+    def box_upper(self, low: Array, high: Array, leaves: Array | slice) -> Array:
+        """The upper of the `box_bounds` for Gaussians, in fewer steps."""
+        start, stop = (corner[:, None, leaves] for corner in self.boxes)
+        gaps = np.maximum(start - high.T[..., None], low.T[..., None] - stop)
+        gaps.clip(0, np.inf, out=gaps)
+        out = np.einsum("dml,dml->ml", gaps, gaps)
+        out *= -0.5 / self.scale_range[1][leaves] ** 2
+        out += self.log_height[leaves]
+        return out
 
     def box_bounds(
         self, low: Array, high: Array, leaves: Array | slice
