@@ -5,7 +5,8 @@ rounding enter. Everything is in standardised units.
 """
 
 from dataclasses import dataclass
-from functools import cache, cached_property, reduce
+from functools import cache, cached_property, lru_cache, reduce
+from math import log
 
 import numpy as np
 from scipy import fft
@@ -33,6 +34,18 @@ def _shell_tables() -> tuple[Array, Array, Array]:
     exponents = -0.5 * np.exp(2 * np.add.outer(log_omega, log_pilots))
     powers = np.exp(2 * np.outer(np.arange(8), log_omega))
     return log_pilots, powers, np.exp(exponents) * (exponents > -200)
+
+
+def _shells(log_omega: Array) -> tuple[Array, Array]:
+    """The shell below each frequency, and the share of it that goes to the one above."""
+    position = np.minimum(log_omega / _SHELL, _MAX_SHELLS - 2)
+    shell = position.astype(np.intp)
+    return shell, position - shell
+
+
+@cache
+def _harmonic_shells() -> tuple[Array, Array]:
+    return _shells(np.log(np.arange(1, _MAX_CELLS // 2)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,14 +83,17 @@ class Spectrum:
     @cached_property
     def _roughness(self) -> tuple[Array, Array]:
         """Increasing log pilots, and the log roughness (8, pilots) of each order at them."""
-        log_omega = 0.5 * np.log(reduce(np.add, np.square(self.omega[:, 1:])))
-        lowest, mass = log_omega.min(), (self.power * self.volume)[1:]
-        # Each frequency is shared between its two nearest shells.
-        position = np.minimum((log_omega - lowest) / _SHELL, _MAX_SHELLS - 2)
-        shell = position.astype(np.intp)
-        upper = np.bincount(shell + 1, mass * (position - shell))
-        mass = np.bincount(shell, mass, len(upper)) + upper + 1e-300
-        mass[:-1] -= upper[1:]
+        mass = (self.power * self.volume)[1:]
+        if self.n_features == 1:  # the frequencies are multiples of the lowest
+            lowest = log(self.omega[0, 1])
+            shell, share = (column[: len(mass)] for column in _harmonic_shells())
+        else:
+            log_omega = 0.5 * np.log(reduce(np.add, np.square(self.omega[:, 1:])))
+            shell, share = _shells(log_omega - (lowest := log_omega.min()))
+        upper = np.bincount(shell, mass * share)
+        mass = np.bincount(shell, mass, len(upper) + 1) + 1e-300
+        mass[:-1] -= upper
+        mass[1:] += upper
         log_pilots, powers, kernels = _shell_tables()
         shells, pilots = slice(len(mass)), slice(-(len(mass) // 2 + 110), None)
         table = np.log(
@@ -108,11 +124,11 @@ def into_shells(squares: Array, mass: Array, thickness: float) -> tuple[Array, A
 
 def close_gaps(x: Array, longest: float) -> Array:
     """Sorted values less the first, with every gap shortened to at most ``longest``."""
-    starts = np.append(0, np.flatnonzero(np.diff(x) > longest) + 1)
-    sizes = np.diff(starts, append=len(x))
-    lengths = x[starts + sizes - 1] - x[starts] + longest
-    out = x - x[starts].repeat(sizes)
-    out += (np.cumsum(lengths) - lengths).repeat(sizes)
+    edges = np.concatenate([[True], x[1:] - x[:-1] > longest, [True]]).nonzero()[0]
+    sizes, firsts = edges[1:] - edges[:-1], x[edges[:-1]]
+    lengths = x[edges[1:] - 1] - firsts + longest
+    out = x - firsts.repeat(sizes)
+    out += (lengths.cumsum() - lengths).repeat(sizes)
     return out
 
 
@@ -122,7 +138,7 @@ def _closed_up(x: Array, longest: float, furthest: float) -> list[tuple[slice, A
     That takes a middle without a long gap, and within ``furthest`` of 0.
     """
     k = len(x) // 100
-    if k < 100 or x[-k] - x[k] > longest or abs(x[k]) > furthest:
+    if k < 300 or x[-k] - x[k] > longest or abs(x[k]) > furthest:
         return [(slice(None), close_gaps(x, longest))]
     left, right = close_gaps(x[: k + 1], longest), close_gaps(x[-k - 1 :], longest)
     return [
@@ -135,6 +151,18 @@ def _closed_up(x: Array, longest: float, furthest: float) -> list[tuple[slice, A
 def _mirror(grid: Array, axis: int) -> Array:
     """Add the reflection in the first node of an axis."""
     return (grid + np.roll(np.flip(grid, axis), 1, axis)) / np.sqrt(2)
+
+
+def _round_length(n: int) -> int:
+    """The next of four lengths to an octave, for which plans and tables are soon cached."""
+    unit = 1 << max(n.bit_length() - 3, 0)
+    return -(-n // unit) * unit
+
+
+@lru_cache(16)
+def _sharpening(n_cells: int) -> Array:
+    """What undoes linear binning, at the frequencies that it does not alias."""
+    return 1 / spline_transform(np.arange(int(0.3 * n_cells)) / n_cells, 2)
 
 
 def univariate_spectrum(
@@ -155,7 +183,7 @@ def univariate_spectrum(
     mirrored = bool(min(lead, trail) < pad and not support.periodic[0])
     length = (lead + (last - first) + trail) * (1 + mirrored)
     if length < _MAX_CELLS * step:
-        n_cells = fft.next_fast_len(int(length / step) + 16, real=True)
+        n_cells = _round_length(int(length / step) + 16)
         step = length / n_cells
     else:
         n_cells = _MAX_CELLS
@@ -170,13 +198,13 @@ def univariate_spectrum(
     )
     length = n_cells * step / unit
     # The binning aliases the highest frequencies, and ties fill those past their cut-off.
-    k = np.arange(int(0.3 * n_cells))
-    omega, angle = k * (2 * np.pi / length), k[1:] * (np.pi / n_cells)
-    transform = np.fft.rfft(_mirror(grid, 0) if mirrored else grid)[: len(k)]
-    power = (transform.real**2 + transform.imag**2) * column.total**-2
-    power[1:] *= np.square(np.square(angle / np.sin(angle)))  # undoes the binning
+    omega = np.arange(0.0, int(0.3 * n_cells)) * (2 * np.pi / length)
+    transform = fft.rfft(_mirror(grid, 0) if mirrored else grid)[: len(omega)]
+    power = np.abs(transform) * (1 / column.total)
+    power *= _sharpening(n_cells)
+    power *= power
     power[omega.searchsorted(ties.cutoff * unit) :] = 1 / ties.n_effective
-    volume = np.full(len(k), 2 / length)
+    volume = np.full(len(omega), 2 / length)
     volume[0] /= 2
     return Spectrum(omega[None], power, volume, ties.n_effective, step / unit)
 

@@ -58,7 +58,8 @@ class Univariate:
     @cached_property
     def plugin_spectrum(self) -> Spectrum:
         """The spectrum for the plug-in rules."""
-        return self.spectrum(self.finest)
+        pad = min(2 + 6 * self.oversmoothed, 8)  # several of the widest pilot
+        return univariate_spectrum(self.ties, self.support, self.unit, self.finest, pad)
 
     def spectrum(self, step: float, widest: float = 0.0) -> Spectrum:
         """The spectrum on cells of ``step``, for kernels up to ``widest``."""

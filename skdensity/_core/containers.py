@@ -3,6 +3,7 @@
 import datetime as dt
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import lru_cache
 from importlib import import_module
 from numbers import Real
 from typing import Any
@@ -44,7 +45,12 @@ class RawColumn:
 
 def library_of(X: Any) -> str | None:
     """The name of the data frame library that X comes from, if any."""
-    packages = (cls.__module__.partition(".")[0] for cls in type(X).__mro__)
+    return _library_of_class(type(X))
+
+
+@lru_cache(32)
+def _library_of_class(kind: type) -> str | None:
+    packages = (cls.__module__.partition(".")[0] for cls in kind.__mro__)
     return next((name for name in packages if name in _LIBRARIES), None)
 
 

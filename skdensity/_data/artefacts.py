@@ -15,6 +15,7 @@ from typing import Self
 import numpy as np
 from scipy import fft
 
+from .._numerics.binning import linear_bins
 from .._typing import Array
 from .column import Column
 
@@ -63,10 +64,7 @@ class Artefacts:
         n_cells = 2 ** int(min(max(np.ceil(np.log2(wanted)), 11), _MAX_LOG_CELLS))
         with np.errstate(over="ignore"):
             z = ((column.values - column.median) / unit).clip(-1e12, 1e12)
-        cell, part = np.divmod(z * (n_cells / _PERIOD), 1)
-        cell = cell.astype(np.intp)
-        grid = np.bincount(cell % n_cells, shares * (1 - part), n_cells)
-        grid += np.bincount((cell + 1) % n_cells, shares * part, n_cells)
+        grid = linear_bins(z, shares, 0.0, _PERIOD / n_cells, n_cells)
         k = np.arange(n_cells // 4)
         power = np.abs(fft.rfft(grid)[: len(k)]) ** 2 / np.sinc(k / n_cells) ** 4
 

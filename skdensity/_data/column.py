@@ -12,6 +12,7 @@ from .._typing import Array
 
 # Rows further than this many interquartile ranges from the median are outliers.
 _FENCE = 50
+_QUARTILES = np.array([0.25, 0.5, 0.75])
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +44,9 @@ class Column:
         return float(len(self) if self.counts is None else self.counts.sum())
 
     @cached_property
-    def _cumulative(self) -> Array:
-        return np.concatenate([[0.0], np.cumsum(self.weights)])
+    def _ends(self) -> Array:
+        """Number of rows up to each value, itself included."""
+        return self.weights.cumsum()
 
     @property
     def weights(self) -> Array:
@@ -56,7 +58,7 @@ class Column:
         return (
             positions.astype(float)
             if self.counts is None
-            else self._cumulative[positions]
+            else np.where(positions > 0, self._ends[positions - 1], 0)
         )
 
     @cached_property
@@ -78,33 +80,33 @@ class Column:
 
     def merge(self, apart: Array) -> Self:
         """Merge each value into the one before it, unless they are marked as apart."""
-        starts = np.flatnonzero(np.concatenate([[True], apart]))
+        edges = np.concatenate([[True], apart, [True]]).nonzero()[0]
+        starts = edges[:-1]
         if self.counts is None:
-            return type(self)(
-                self.values[starts], np.diff(starts, append=len(self)) * 1.0
-            )
+            return type(self)(self.values[starts], (edges[1:] - starts).astype(float))
         return type(self)(self.values[starts], np.add.reduceat(self.counts, starts))
 
     def quantile(self, q: Array | float) -> Array:
         """Quantiles, interpolated as `numpy.quantile` does on repeated rows."""
         position = np.asarray(q) * (self.total - 1)
-        ranks = np.add.outer([0, 1], np.floor(position))
+        rank = np.floor(position)
+        ranks = np.array([rank, rank + 1])
         rows = (
             ranks.astype(np.intp)
             if self.counts is None
-            else self._cumulative[1:].searchsorted(ranks + 0.5)
+            else self._ends.searchsorted(ranks + 0.5)
         )
         below, above = self.values.take(rows, mode="clip")
-        return below + (position - ranks[0]) * (above - below)
+        return below + (position - rank) * (above - below)
 
     @cached_property
-    def _quartiles(self) -> Array:
-        return self.quantile(np.array([0.25, 0.5, 0.75]))
+    def _quartiles(self) -> list[float]:
+        return self.quantile(_QUARTILES).tolist()
 
     @property
     def median(self) -> float:
         """The middle value."""
-        return float(self._quartiles[1])
+        return self._quartiles[1]
 
     @cached_property
     def mode(self) -> float:
@@ -186,10 +188,11 @@ class Column:
         """
         n = len(self)
         window = max(n // 16, min(8, n - 1))
-        start = np.arange(0, n - window, max(1, window // 256))
+        stride = max(1, window // 256)
+        first, last = slice(0, n - window, stride), slice(window, n, stride)
         rows: Any = window
         if self.counts is not None:
-            middles = self._cumulative[1:] - self.counts / 2
-            rows = middles[start + window] - middles[start]
-        height = rows / (self.values[start + window] - self.values[start])
+            middles = self._ends - self.counts / 2
+            rows = middles[last] - middles[first]
+        height = rows / (self.values[last] - self.values[first])
         return float(0.4 * self.total / height.max())

@@ -1,6 +1,6 @@
 """How a feature was recorded: which values are equal but for float noise, and their step."""
 
-from math import ceil, log
+from math import isqrt
 
 import numpy as np
 
@@ -26,25 +26,30 @@ def merge_near_ties(column: Column) -> Column:
     column = column.distinct
     x = column.values
     level = _noise_level(x[:: 1 + len(x) // _PROBES])
-    # Thinning keeps the large groups, and a stretch the small ones.
-    if not level and len(x) >= _PROBES:
-        peak = len(x) // 2 if column.counts is None else column.counts.argmax()
-        level = _noise_level(x[max(peak - _PROBES // 2, 0) :][:_PROBES])
-    return column.merge(np.diff(x) > level) if level else column
+    if len(x) >= _PROBES:
+        # Thinning keeps the large groups, and a stretch the small ones.
+        level = level or _noise_level(x[len(x) // 2 :][: 4 * isqrt(len(x))])
+        if not level and column.counts is None:
+            return column
+    gaps = x[1:] - x[:-1]
+    # 0.1 + 0.2 is 0.3, whether or not other values show noise.
+    last_digits = np.minimum(4e-16 * np.abs(x[1:]), _TIGHT * gaps.max(initial=0))
+    apart = gaps > np.maximum(last_digits, level)
+    return column if apart.all() else column.merge(apart)
 
 
 def _noise_level(x: Array) -> float:
     """The gap that best parts increasing values into tight groups, or 0 if none does."""
     gaps = x[1:] - x[:-1]
     ordered, few = np.sort(gaps), 1 + int(_BY_CHANCE * len(gaps))
-    # Noise leaves a void among the sizes of the gaps; only levels in a void are tried.
+    # Noise leaves a void among the sizes of the gaps, and takes up little of the range.
     below = ordered[few:-1]
-    above = ordered[:-1].take(np.arange(len(below)) + 2 * few, mode="clip")
-    levels = {ceil(log(gap)) for gap in below[above > 10 * below].tolist()}
-    # 0.1 + 0.2 is 0.3, whether or not other values show noise.
-    last_digits = np.minimum(4e-16 * np.abs(x[1:]), _TIGHT * ordered[-1:])
-    best, found = 0, gaps[gaps <= last_digits].max(initial=0)
-    for level in np.exp([power + 0.5 for power in sorted(levels)]):
+    above = np.concatenate([ordered[3 * few : -1], ordered[-2:-1].repeat(2 * few)])
+    if not len(void := (above[: len(below)] > 10 * below).nonzero()[0]):
+        return 0.0
+    void = void[ordered.cumsum()[void + few] < 10 * _TIGHT * (x[-1] - x[0])]
+    best, found = 0, 0.0
+    for level in np.exp(np.unique(np.ceil(np.log(below[void]))) + 0.5):
         cuts = (gaps > level).nonzero()[0]
         width = x[np.append(cuts, -1)] - x[np.append(0, cuts + 1)]
         around = np.concatenate([[np.inf], gaps[cuts], [np.inf]])
@@ -76,7 +81,7 @@ def lattice_step(column: Column) -> float:
             whole = np.rint(steps)
             fits = (np.abs(steps - whole) < slack) & (whole > 0)
             step *= 1 + fits @ (steps - whole) / max(fits @ whole, 1)
-        turns = (x - column.mode).clip(-1e9 * step, 1e9 * step) / step
+        turns = (x - x[counts.argmax()]).clip(-1e9 * step, 1e9 * step) / step
         if counts @ (np.cos(2 * np.pi * turns) - 0.8) > 0:
             return float(step)
     return 0.0

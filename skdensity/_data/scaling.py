@@ -75,7 +75,8 @@ class Bandwidth:
     @cached_property
     def log_volume(self) -> float:
         """Log of the Jacobian of `color`."""
-        return float(np.log(self.scale).sum() + np.log(np.diag(self.root)).sum())
+        slant = 0 if self.correlation is None else np.log(np.diag(self.root)).sum()
+        return float(np.log(self.scale).sum() + slant)
 
     def whiten(self, X: Array, origin: Array) -> Array:
         """Coordinates (n, d) of rows, about an origin and in bandwidths; column-major."""

@@ -1,6 +1,7 @@
 """The box on which a density lives, and the folding of the whole space onto it."""
 
 from dataclasses import astuple, dataclass
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ class Support:
     periodic: Array
 
     @classmethod
+    @lru_cache(8)
     def everywhere(cls, n_features: int) -> Self:
         """The whole space."""
         high = np.full(n_features, np.inf)
@@ -59,12 +61,17 @@ class Support:
         pairs = zip(astuple(self), astuple(other), strict=True)
         return type(self)(*map(np.concatenate, pairs))
 
-    @property
+    @cached_property
     def bounded(self) -> Array:
         """Whether each feature has a finite side."""
         return np.isfinite(self.low) | np.isfinite(self.high)
 
-    @property
+    @cached_property
+    def has_bounds(self) -> bool:
+        """Whether any feature has one."""
+        return bool(self.bounded.any())
+
+    @cached_property
     def width(self) -> Array:
         """Length of each interval."""
         return self.high - self.low

@@ -49,7 +49,7 @@ class Histogram(Distribution):
     def log_pdf(self, X: Array) -> Array:
         """Log density."""
         out = self.cells.read(self.log_heights, X)
-        if self.support.bounded.any():
+        if self.support.has_bounds:
             out[~self.support.contains(X)] = -np.inf
         return out
 

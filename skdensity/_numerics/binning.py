@@ -1,6 +1,7 @@
 """Reducing sorted points on a line to moments on the cells of a regular grid."""
 
 from collections.abc import Iterator
+from math import floor
 
 import numpy as np
 
@@ -42,7 +43,7 @@ def linear_bins(
     x: Array, weights: Array | None, origin: float, step: float, size: int
 ) -> Array:
     """Share sorted points between their two nearest nodes, on a grid that wraps around."""
-    first, last = np.floor((x[[0, -1]] - origin) / step)
+    first, last = (floor((end - origin) / step) for end in (x[0], x[-1]))
     if last - first < len(x) / 16:
         # With many points in a cell, searching for its edges beats visiting each of them.
         cells = np.arange(first, last + 1)
@@ -51,14 +52,17 @@ def linear_bins(
         cells, starts, mass = (a[sizes > 0] for a in (cells, starts, sizes))
         if weights is not None:
             mass, x = np.add.reduceat(weights, starts), x * weights
-        moment = (np.add.reduceat(x, starts) - mass * origin) / step - mass * (
-            cells + 0.5
-        )
-        batches = [(cells.astype(np.intp), np.array([mass, moment]))]
+        upper = (np.add.reduceat(x, starts) - mass * origin) / step - mass * cells
     else:
-        batches = list(cell_moments(x, weights, origin + step / 2, step, 2))
-    grid = np.zeros(size)
-    for cells, (mass, moment) in batches:
-        np.add.at(grid, cells % size, mass / 2 - moment)
-        np.add.at(grid, (cells + 1) % size, mass / 2 + moment)
+        upper = (x - origin) * (1 / step)
+        cells = np.floor(upper)
+        upper -= cells
+        cells, mass = cells.astype(np.intp), weights
+        upper = upper if weights is None else upper * weights
+    if first < 0 or last >= size:
+        cells %= size
+    upper = np.bincount(cells, upper, size)
+    grid = np.bincount(cells, mass, size) - upper
+    grid[1:] += upper[:-1]
+    grid[0] += upper[-1]
     return grid

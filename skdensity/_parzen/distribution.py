@@ -126,7 +126,7 @@ class KernelMixture(Distribution):
     def squared_norm(self) -> float:
         """Integral of the squared density: a convolution, for Gaussians of one shape."""
         centers = self.centers
-        alike = centers.bandwidth.correlation is None or not self.support.bounded.any()
+        alike = centers.bandwidth.correlation is None or not self.support.has_bounds
         if centers.kernel != GAUSSIAN or centers.scales is not None or not alike:
             return super().squared_norm()
         points = self.support.fold(centers.points)
@@ -135,7 +135,7 @@ class KernelMixture(Distribution):
 
     def affine_image(self, origin: Array, matrix: Array) -> Self | None:
         """Law of ``(x - origin) @ matrix``, for Gaussian kernels without bounds."""
-        if self.support.bounded.any() or self.centers.kernel != GAUSSIAN:
+        if self.support.has_bounds or self.centers.kernel != GAUSSIAN:
             return None
         root = self.centers.bandwidth.color(np.eye(self.n_features)) @ matrix
         centers = replace(
@@ -210,7 +210,7 @@ class KernelMixture(Distribution):
         """Whether each row's kernel, given the other features, is one kernel again."""
         if self.centers.bandwidth.correlation is None:
             return not self.support.bounded[feature]
-        return self.centers.kernel == GAUSSIAN and not self.support.bounded.any()
+        return self.centers.kernel == GAUSSIAN and not self.support.has_bounds
 
     def conditionals(self, X: Array, feature: int) -> Conditionals:
         """For each row, the mixture of one feature given the other cells."""
@@ -253,7 +253,7 @@ class KernelMixture(Distribution):
 
     def moments(self) -> tuple[Array, Array]:
         """The rows' mean, and their covariance plus the kernels'; unless they are folded."""
-        if self.support.bounded.any():
+        if self.support.has_bounds:
             return super().moments()
         centers = self.centers
         mean, covariance = weighted_moments(centers.points, centers.weights)

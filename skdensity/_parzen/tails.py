@@ -46,11 +46,13 @@ def univariate_scales(ties: Ties, h: float, x: Array, most: float) -> Widened | 
     blocks = long.nonzero()[0]
     rows = (k * blocks[:, None] + np.arange(k)).ravel()
     rows = rows[: rows.searchsorted(n)]
-    around = rows[:, None] + np.arange(-k, k + 1)
-    distances = np.abs(values.take(around, mode="clip") - values[rows, None])
-    distances[(around < 0) | (around >= n)] = np.inf
+    # The k least of two increasing lists are the lesser of each pair, once one is reversed.
+    before, own_values = rows - np.arange(1, k + 1)[:, None], values[rows]
+    left = own_values - values.take(before, mode="clip")
+    right = values.take(before + (k + 1), mode="clip") - own_values
+    left[before < 0] = right[before >= n - k - 1] = np.inf
     with np.errstate(over="ignore"):
-        scales = neighbors.smallest(distances, k).mean(axis=1) / (_SPARSE * h)
+        scales = np.minimum(left, right).sum(axis=0) / (k * _SPARSE * h)
     # What lies past the extremes is unknown, however dense the data are there.
     least = ties.rest.std * n**-0.2 / h
     scales[0], scales[-1] = max(scales[0], least), max(scales[-1], least)

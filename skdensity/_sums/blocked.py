@@ -73,7 +73,7 @@ def _whitened_terms(centers: Centers, Z: Array, points: Array) -> Array:
 
 def folded_terms(centers: Centers, Q: Array, support: Support) -> Array:
     """`log_terms` with the mass that spills over the bounds folded back."""
-    if not support.bounded.any():
+    if not support.has_bounds:
         return log_terms(centers, Q)
     if centers.n_features == 1 or centers.bandwidth.correlation is not None:
         images = all_images(centers, Q, support)

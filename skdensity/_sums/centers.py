@@ -1,7 +1,7 @@
 """The terms of a kernel sum."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -36,11 +36,13 @@ class Widened(NamedTuple):
         return out
 
 
-def _joined(values: Any, slices: list[slice]) -> Any:
+def _kept(values: Any, rows: Array | list[slice]) -> Any:
+    """The rows that a mask marks, or that some slices cover."""
     if values is None:
         return None
-    parts = [values[rows] for rows in slices]
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+    if isinstance(rows, list):
+        return np.concatenate([values[part] for part in rows])
+    return values.compress(rows, axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,23 +182,21 @@ class Centers:
             scales = self.widening[wide := (self.widening > 1).nonzero()[0]]
         if not 0 < len(wide) < 0.9 * len(self):
             return None
-        # Wide rows come in a few runs when rows are sorted; two tails even spare a copy.
-        starts, stops = np.append(0, wide + 1), np.append(wide, len(self))
-        runs, plain = np.flatnonzero(starts < stops), replace(self, widening=None)
-        if len(runs) > len(self) / 1000:
-            rest = plain[np.delete(np.arange(len(self)), wide)]
-        else:
-            slices = [*map(slice, starts[runs], stops[runs])]
-            points, weights = (
-                _joined(self.points, slices),
-                _joined(self.weights, slices),
-            )
-            rest = Centers(points, self.kernel, self.bandwidth, weights)
-        if self.column is not None:
-            rest = replace(
-                rest, column=self.column.part(rest.points[:, 0], rest.weights)
-            )
-        return rest, replace(plain[wide], widening=scales)
+        # Sorted rows have their wide ones in a few runs, which are quicker to copy around.
+        kept: Any = np.ones(len(self), bool)
+        kept[wide] = False
+        if len(self) > 50 * len(wide) + 2**15:
+            starts, stops = np.append(0, wide + 1), np.append(wide, len(self))
+            kept = [*map(slice, starts[starts < stops], stops[starts < stops])]
+        points, weights = _kept(self.points, kept), _kept(self.weights, kept)
+        column = self.column and self.column.part(points[:, 0], weights)
+        heavy = None if self.weights is None else self.weights[wide]
+        return (
+            Centers(points, self.kernel, self.bandwidth, weights, None, column),
+            Centers(
+                self.points.take(wide, 0), self.kernel, self.bandwidth, heavy, scales
+            ),
+        )
 
     @cached_property
     def bands(self) -> list["Centers"]:

@@ -25,7 +25,7 @@ def has_fast_cumulative(centers: Centers) -> bool:
 
 def cumulative(centers: Centers, Q: Array, support: Support) -> Array:
     """Weight at or below each query, once it is folded onto the support."""
-    if not support.bounded.any():
+    if not support.has_bounds:
         return _unbounded(centers, Q)
     # The mass of the box between the lower corner and each query.
     out, top = np.zeros(len(Q)), Q.clip(support.low, support.high)

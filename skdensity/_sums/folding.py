@@ -27,7 +27,7 @@ def folded_log_sum(
     total: KernelSum, Q: Array, support: Support, floor: Array | None = None
 ) -> Array:
     """Log of the sum over all the points that fold onto each query."""
-    if not support.bounded.any():
+    if not support.has_bounds:
         return total.log(Q, floor)
     if not (inside := support.contains(Q)).all():
         out = np.full(len(Q), -np.inf)

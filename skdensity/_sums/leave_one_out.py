@@ -50,7 +50,7 @@ def log_self_terms(centers: Centers, support: Support) -> Array:
     kernel, d = centers.kernel, centers.n_features
     scales = np.ones(len(centers)) if centers.scales is None else centers.scales
     out = d * (kernel.log_pdf(0.0) - np.log(scales))
-    if not support.bounded.any():
+    if not support.has_bounds:
         return out
     separable = centers.bandwidth.correlation is None
     for features in (

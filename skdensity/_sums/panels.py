@@ -122,7 +122,7 @@ def _cells(count: int, order: int, full: int) -> Cells:
 
 
 def cheapest_cells(n_points: int, n_panels: int, full: int, tolerance: float) -> Cells:
-    """The cells on which so many points cost least to bin or read, if a panel's order is ``full``."""
+    """The cells on which so many points cost least, if a panel's order is ``full``."""
     cost, count, order = full * (n_points + _CELL * n_panels), 1, full
     for low in 4, 6:
         many = ceil((2 * _error(low) / tolerance) ** (1 / low)) | 1

@@ -277,3 +277,8 @@ def test_an_atom_written_in_two_ways(r, n):
     density = ParzenDensity().fit(blurred)
     assert density.feature_kinds_ == ["inflated"]
     assert density.bandwidth_ == pytest.approx(ParzenDensity().fit(X).bandwidth_)
+
+
+def test_last_digits_of_large_values_merge_no_small_ones(r):
+    x = np.r_[10 ** r.uniform(-30, 20, 300), 1e15, np.nextafter(1e15, np.inf)]
+    assert ParzenDensity().fit(column(x)).feature_kinds_ == ["continuous"]
