@@ -77,25 +77,27 @@ class EdgesAxis:
         return (self.high - self.low) / (len(self.edges) - 1)
 
     @cached_property
-    def _irregularity(self) -> float:
-        even = (self.edges - self.low) / self.width
-        return np.abs(even - np.arange(len(even))).max() + 1e-7
+    def _arithmetic(self) -> tuple[float, float, float]:
+        """An origin and a factor that take edge k to k or a little more, and how much more."""
+        factor, numbers = 1 / self.width, np.arange(len(self.edges))
+        lag = np.max(numbers - (self.edges - self.low) * factor) + 1e-7
+        origin = self.low - lag * self.width - np.spacing(abs(self.low))
+        return origin, factor, np.max((self.edges - origin) * factor - numbers)
 
     def index(self, x: Array) -> Array:
         """The cell of each value; a value outside the edges gets the nearest."""
-        with np.errstate(over="ignore"):
-            position = x - self.low
-            position *= 1 / self.width
-        k = np.floor(position.clip(0.5, len(self.edges) - 1.5, out=position))
+        origin, factor, excess = self._arithmetic
         # Arithmetic settles all but the values near an edge, or all if edges are uneven.
-        if self._irregularity > 0.25:
+        if not excess < 0.5:
             return self.edges[1:-1].searchsorted(x, "right").astype(float)
+        with np.errstate(over="ignore"):
+            position = x - origin
+            position *= factor
+        k = np.floor(position.clip(0.5, len(self.edges) - 1.5, out=position))
         position -= k
-        position -= 0.5
-        close = np.flatnonzero(
-            np.abs(position, out=position) > 0.5 - self._irregularity
-        )
-        k[close] = self.edges[1:-1].searchsorted(x[close], "right")
+        if position.min(initial=1) <= excess:
+            close = np.flatnonzero(position <= excess)
+            k[close] = self.edges[1:-1].searchsorted(x[close], "right")
         return k
 
     def left(self, k: Array) -> Array:

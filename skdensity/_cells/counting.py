@@ -7,6 +7,7 @@ time is linear in the rows, and memory does not depend on outliers or on the dim
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from typing import Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from .._data.column import Column
 from .._numerics.chunks import chunks
 from .._numerics.rows import group_rows, look_up
 from .._typing import Array
-from .axes import Axis, RegularAxis
+from .axes import Axis, EdgesAxis, RegularAxis
 
 _MAX_TABLE = 2**22
 
@@ -27,14 +28,18 @@ def cell_numbers(axes: Sequence[Axis], X: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class _Table:
-    """A box of cells, whose outermost layer stands for every cell beyond."""
+    """A box of cells, whose outermost layer stands for every cell beyond, unless it has all."""
 
     low: Array
     shape: tuple[int, ...]
+    has_all: bool = False
 
     @classmethod
-    def around(cls, cells: Array, budget: int) -> Self | None:
-        """The box of some cells, or of their bulk, if either fits in the budget."""
+    def around(cls, axes: Sequence[Axis], cells: Array, budget: int) -> Self | None:
+        """The box of all cells, of these, or of their bulk: the first that fits the budget."""
+        sizes = [len(axis.edges) - 1 for axis in axes if isinstance(axis, EdgesAxis)]
+        if len(sizes) == len(axes) and prod(sizes) <= min(budget, _MAX_TABLE):
+            return cls(np.zeros(len(axes)), tuple(sizes), has_all=True)
         cells = np.sort(cells, axis=0)
         for skip in 0, len(cells) // 200, len(cells) // 20:
             span = cells[-1 - skip] - cells[skip]
@@ -48,13 +53,13 @@ class _Table:
     @cached_property
     def border(self) -> Array:
         """Flat mask of the outermost layer."""
-        mask = np.ones(self.shape, bool)
+        mask = np.full(self.shape, not self.has_all)
         mask[(slice(1, -1),) * len(self.shape)] = False
         return mask.ravel()
 
     def position(self, cells: Sequence[Array]) -> Array:
         """Flat position of cells given axis by axis, which are overwritten."""
-        for j, k in enumerate(cells):
+        for j, k in enumerate([] if self.has_all else cells):
             k -= self.low[j]
             k.clip(0, self.shape[j] - 1, out=k)
         flat = cells[0]
@@ -86,12 +91,16 @@ class Cells:
     def count(cls, axes: Sequence[Axis], X: Array, counts: Array | None) -> Self:
         """Count rows into cells."""
         probes = cell_numbers(axes, X[:: 1 + len(X) // 2048])
-        table = _Table.around(probes, 4096 + 8 * len(X))
+        table = _Table.around(axes, probes, 4096 + 8 * len(X))
         if table is None:
             return cls.merge(axes, cell_numbers(axes, X), counts)
         totals = np.zeros(len(table.border))
         beyond = [np.empty(0, np.intp)]
-        border = np.flatnonzero(table.border) if len(totals) < 2**12 else None
+        border = (
+            np.flatnonzero(table.border)
+            if len(totals) < 2**12 or table.has_all
+            else None
+        )
         for rows in chunks(len(X)):
             position = table.locate(axes, X[rows])
             np.add.at(totals, position, 1.0 if counts is None else counts[rows])
@@ -145,7 +154,7 @@ class Cells:
     def read(self, values: Array, X: Array) -> Array:
         """The value of each row's cell. ``values`` has one more, last, for empty cells."""
         probes = self.numbers[:: 1 + len(self.numbers) // 2048]
-        table = _Table.around(probes, 32 * len(X)) if len(X) > 256 else None
+        table = _Table.around(self.axes, probes, 32 * len(X)) if len(X) > 256 else None
         if table is None:
             return values[self.find(cell_numbers(self.axes, X))]
         dense, out = np.full(len(table.border), values[-1]), np.empty(len(X))

@@ -45,7 +45,7 @@ class RawColumn:
 
 def library_of(X: Any) -> str | None:
     """The name of the data frame library that X comes from, if any."""
-    return _library_of_class(type(X))
+    return _library_of_class(X.__class__)
 
 
 @lru_cache(32)

@@ -44,6 +44,7 @@ def linear_bins(
 ) -> Array:
     """Share sorted points between their two nearest nodes, on a grid that wraps around."""
     first, last = (floor((end - origin) / step) for end in (x[0], x[-1]))
+    mass: Array | None
     if last - first < len(x) / 16:
         # With many points in a cell, searching for its edges beats visiting each of them.
         cells = np.arange(first, last + 1)

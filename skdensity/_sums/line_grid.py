@@ -54,7 +54,8 @@ class _Layout:
 
     def reader(self, powers: Array, errors: Array, q: Array, rtol: float) -> Reader:
         """Evaluate the polynomial, and look up the error bound, of each query's panel."""
-        cells = panels.cheapest_cells(len(q), *powers.shape, _tolerance(rtol))
+        n_panels, order = powers.shape
+        cells = panels.cheapest_cells(len(q), n_panels, order, _tolerance(rtol))
         count, table = cells.count, np.ascontiguousarray(powers.T)
         if cells.order < len(table):
             table = (powers @ cells.restriction).reshape(cells.order, -1)
