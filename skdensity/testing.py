@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import expit
 from sklearn.base import clone
 
-from ._distributions.boxes import just_below
+from ._distributions.boxes import points_below
 from ._meta.foreign import seeded_clone
 from ._typing import Array
 from .base import BaseDensity, Distribution
@@ -146,7 +146,7 @@ def _spread_over_cells(law: Distribution, draws: Array, labelled: Array) -> Arra
         marginal, x = law.on(np.array([j])), draws[:, j]
         if (on_level := np.isin(x, marginal.levels())).any():
             levels, which = np.unique(x[on_level], return_inverse=True)
-            below = np.array([[just_below(marginal, level)] for level in levels])
+            below = points_below(marginal, levels)[:, None]
             masses = marginal.cdf(levels[:, None]) - marginal.cdf(below)
             widths = masses / np.exp(marginal.log_pdf(levels[:, None]))
             x[on_level] += widths[which] * rng.uniform(-0.499, 0.499, len(which))

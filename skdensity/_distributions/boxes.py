@@ -49,7 +49,17 @@ def box_probability(law: Distribution, low: Array, high: Array) -> float:
 
 def just_below(law: Distribution, x: float) -> float:
     """The nearest point below x that is not taken for an atom at x."""
-    if np.isinf(x):
-        return x
-    points = x - np.geomspace(1e-300, 1e300, 2000)
-    return float(points[law.snap(points) < x][0])
+    return float(points_below(law, np.array([x], float))[0])
+
+
+def points_below(law: Distribution, x: Array) -> Array:
+    """The same for many values."""
+    out, rows = x.copy(), np.flatnonzero(np.isfinite(x))
+    for gaps in np.array_split(np.geomspace(1e-300, 1e300, 2000), 20):
+        if not len(rows):
+            break
+        points = x[rows, None] - gaps
+        below = law.snap(points.ravel()).reshape(points.shape) < x[rows, None]
+        out[rows] = points[np.arange(len(rows)), below.argmax(axis=1)]
+        rows = rows[~below.any(axis=1)]
+    return out

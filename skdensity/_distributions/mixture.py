@@ -12,6 +12,7 @@ from .._data.support import Support
 from .._numerics.adaptive import tabulate_cdf
 from .._typing import Array
 from .base import Distribution, no_density_at, weighted_moments
+from .boxes import points_below
 from .conditionals import Blend, Conditionals, without_feature
 
 # Fewer points than this do not repay a table of the cdf.
@@ -69,6 +70,19 @@ class Mixture(Distribution):
             lambda x: np.exp(self.log_pdf(x[:, None])),
             self.knots(),
         )
+
+    def ppf(self, q: Array) -> Array:
+        """Quantiles. Those on a level are looked up, since a search is slow to find a jump."""
+        levels, out = self.levels(), np.full(len(q), np.nan)
+        if 0 < len(levels) <= _TABLE_POINTS:
+            upper = np.maximum.accumulate(self._summed_cdf(levels[:, None]))
+            used, k = np.unique(upper[:-1].searchsorted(q), return_inverse=True)
+            lower = self._summed_cdf(points_below(self, levels[used])[:, None])
+            on_level = (lower[k] < q) & (q <= upper[used[k]])
+            out[on_level] = levels[used[k[on_level]]]
+        if (rest := np.isnan(out)).any():
+            out[rest] = super().ppf(q[rest])
+        return out
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """Independent draws, of shape (n, d)."""

@@ -10,7 +10,9 @@ from scipy.special import log_softmax, logsumexp
 from sklearn.base import ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_X_y
+from tqdm import trange
 
+from .._core.batches import in_batches
 from .._core.frozen import FrozenDensity
 from .._core.schema import Schema
 from .._core.validation import atomic
@@ -50,6 +52,10 @@ class DensityClassifier(ClassifierMixin, DensityTask):
         ``score_samples`` must be a log density.
     priors : array-like of shape (n_classes,), default=None
         Class probabilities, in the order of `classes_`. None uses the weighted shares.
+    n_jobs : int, default=None
+        Number of processes with which the default estimator is fitted.
+    verbose : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
@@ -74,9 +80,22 @@ class DensityClassifier(ClassifierMixin, DensityTask):
     array([0, 2])
     """
 
-    def __init__(self, estimator: Any = None, *, priors: ArrayLike | None = None):
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        priors: ArrayLike | None = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ):
         self.estimator = estimator
         self.priors = priors
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _template(self) -> Any:
+        default = MixtureDensity(n_jobs=self.n_jobs, verbose=self.verbose)
+        return default if self.estimator is None else self.estimator
 
     @atomic
     def fit(
@@ -116,9 +135,11 @@ class DensityClassifier(ClassifierMixin, DensityTask):
             members = [_of_class(joint, schema, k) for k in range(len(self._present))]
             self._densities = partial(_all_at_once, joint.law, len(members))
             if self.estimator is None and len(members) > 1:
-                self._correction = _fit_correction(joint, schema, table, codes)
+                self._correction = _fit_correction(
+                    joint, schema, table, codes, self.verbose
+                )
         else:
-            members = _fit_apart(template, schema, table, codes)
+            members = _fit_apart(template, schema, table, codes, self.verbose)
             self._densities = partial(_each, [member.law for member in members])
         fitted = dict(zip(self._present, members, strict=True))
         self.estimators_ = [
@@ -164,6 +185,9 @@ class DensityClassifier(ClassifierMixin, DensityTask):
             The joint log densities.
         """
         X = self._queries(X)
+        return in_batches(self._log_joint, X, self.verbose)
+
+    def _log_joint(self, X: Array) -> Array:
         with np.errstate(divide="ignore"):
             log_prior = np.log(self.class_prior_[self._present, None])
         terms = log_prior + (densities := self._densities(X))
@@ -234,10 +258,11 @@ def _rows_of(table: Table, rows: Array) -> Table:
 
 
 def _fit_apart(
-    template: Any, schema: Schema, table: Table, codes: Array
+    template: Any, schema: Schema, table: Table, codes: Array, verbose: bool
 ) -> list[Member]:
     """A clone for each class."""
-    parts = (_rows_of(table, codes == k) for k in range(codes.max() + 1))
+    classes = trange(codes.max() + 1, unit="class", disable=not verbose)
+    parts = (_rows_of(table, codes == k) for k in classes)
     return [
         fit_member(template, schema, completed_for(template, schema, part))
         for part in parts
@@ -280,7 +305,7 @@ def _all_at_once(joint: Distribution, n_classes: int, X: Array) -> Array:
 
 
 def _fit_correction(
-    joint: TableFit, schema: Schema, table: Table, codes: Array
+    joint: TableFit, schema: Schema, table: Table, codes: Array, verbose: bool
 ) -> Correction | None:
     """The correction of the mixture's probabilities, if there are rows enough for one."""
     labelled = labelled_columns(schema)
@@ -297,4 +322,4 @@ def _fit_correction(
             out[:, own] = _all_at_once(joint.law_of(fold), len(out), rows.X[test[own]])
         return log_softmax(out.T.clip(-1e300) + log_counts, axis=1)
 
-    return Correction.fit(rows, codes, labelled, held_out)
+    return Correction.fit(rows, codes, labelled, held_out, verbose)

@@ -14,6 +14,7 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from scipy.special import log_softmax
 from sklearn.ensemble import HistGradientBoostingClassifier
+from tqdm import trange
 
 from .._data.sample import Sample
 from .._numerics.chunks import chunks
@@ -163,7 +164,12 @@ class Correction:
 
     @classmethod
     def fit(
-        cls, rows: Sample, y: Array, labelled: list[bool], density: HeldOutDensity
+        cls,
+        rows: Sample,
+        y: Array,
+        labelled: list[bool],
+        density: HeldOutDensity,
+        verbose: bool,
     ) -> Self:
         """From independent observations, and their classes 0, 1, 2, ..."""
         design = Design.of(rows.X, rows.weights, labelled)
@@ -176,7 +182,9 @@ class Correction:
         # A class's only observation is never held out: nothing could predict it.
         folds[np.bincount(y)[y] == 1] = -1
         judges, scores, tested = [], [], np.empty(0, np.intp)
-        for fold in range(N_FOLDS):
+        for fold in trange(
+            N_FOLDS, desc="Correcting", unit="fold", disable=not verbose
+        ):
             train, test = folds != fold, order[folds[order] == fold][:MAX_ROWS]
             if len(test) and len(tested) < HELD_OUT_ROWS:
                 judges.append(_Judges(design, rows.take(train), y[train], log_shares))

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
+from tqdm import tqdm
 
 from .._core.schema import Schema
 from .._data.fallback import Fallback
@@ -78,7 +79,13 @@ class HeldOutScores:
 
     @classmethod
     def fit(
-        cls, template: Any, schema: Schema, table: Table, n_folds: int, wanted: float
+        cls,
+        template: Any,
+        schema: Schema,
+        table: Table,
+        n_folds: int,
+        wanted: float,
+        verbose: bool,
     ) -> tuple[Self, Member, tuple[Array, Array]]:
         """Fit the density, and score at least ``wanted`` held-out rows if there are any.
 
@@ -95,7 +102,10 @@ class HeldOutScores:
         if isinstance(template, MixtureDensity) and n - limit >= max_rows(d):
             found = _spare_rows(template, schema, table, sample, limit)
         else:
-            found = _fit_folds(template, schema, table, sample, n_folds, wanted, limit)
+            with tqdm(desc="Fitting folds", unit="fit", disable=not verbose) as bar:
+                found = _fit_folds(
+                    template, schema, table, sample, n_folds, wanted, limit, bar
+                )
 
         # Of equal rows, one that was held out speaks for all.
         order = np.argsort(found.folds < 0, kind="stable")
@@ -172,6 +182,7 @@ def _fit_folds(
     n_folds: int,
     wanted: float,
     limit: int,
+    bar: Any,
 ) -> _Evidence:
     """Fit all the rows, and then folds until ``wanted`` rows have been held out."""
     X, fallback = sample.X, Fallback.of(table)
@@ -183,6 +194,7 @@ def _fit_folds(
     folds, (scores, own) = np.full(len(X), -1), np.full((2, len(X)), np.nan)
     frozen = isinstance(template, FrozenEstimator)
     for fold in range(0 if frozen else min(n_folds, len(X))):
+        bar.update()
         part = table.with_sample(complete.sample.take(dealt != fold))
         laws.append(fit_member(template, schema, part).law)
         rows = np.flatnonzero(dealt == fold)[:limit]
@@ -192,6 +204,7 @@ def _fit_folds(
             own[new] = _score(member.law, fallback, X[new])
             if np.median(own[rows] - scores[rows]) < _MILD_OPTIMISM:
                 break
+    bar.update()
     both = ~np.isnan(own)
     own, fair = np.sort([own[both], scores[both]]) if both.any() else np.zeros((2, 1))
     return _Evidence(member, [*laws, member.law], fallback, folds, scores, own, fair)

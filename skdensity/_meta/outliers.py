@@ -1,14 +1,17 @@
 """Outlier detection by a threshold on held-out log densities."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin
 
+from .._core.batches import in_batches
 from .._core.reading import settle
 from .._core.validation import atomic, check_count, check_number
 from .._data.column import Column
+from .._data.kinds import Kind
 from .._data.table import Table
 from .._distributions.base import Distribution
 from .._mixture.estimator import MixtureDensity
@@ -30,6 +33,7 @@ class SmoothMixtureDensity(MixtureDensity):
     """A `MixtureDensity` that follows neither atoms nor heaps in a continuous column.
 
     The height of such a spike says how values were recorded, not how ordinary a row is.
+    And where labels often occur just once, a new one is hardly stranger than those.
     """
 
     _settings = Settings(
@@ -40,7 +44,23 @@ class SmoothMixtureDensity(MixtureDensity):
         smoothed = [
             "continuous" if kind.name == "inflated" else "auto" for kind in table.kinds
         ]
-        return super()._fit_columns(settle(table, self._schema, smoothed))
+        table = settle(table, self._schema, smoothed)
+        kinds = [_expecting_new_labels(table, j) for j in range(len(table.kinds))]
+        return super()._fit_columns(replace(table, kinds=kinds))
+
+
+def _expecting_new_labels(table: Table, j: int) -> Kind:
+    """A column's kind, in which a new label is worth up to one row.
+
+    As Good and Turing found, the labels that were seen once tell how likely a new one is.
+    """
+    kind = table.kinds[j]
+    if kind.name != "categorical":
+        return kind
+    column = table.column(j).distinct
+    if not (once := np.count_nonzero(column.weights < 1.5)):
+        return kind
+    return replace(kind, log_unseen=np.log(once / (once + 1) / (column.total + 1)))
 
 
 class DensityOutlierDetector(OutlierMixin, DensityTask):
@@ -63,6 +83,10 @@ class DensityOutlierDetector(OutlierMixin, DensityTask):
         the density flatters its rows little. The other rows then get their own scores,
         less that flattery. A `MixtureDensity` of more rows than it looks at needs no
         folds: it is fitted once, without the 10,000 or so that set the threshold.
+    n_jobs : int, default=None
+        Number of processes with which the default estimator is fitted.
+    verbose : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
@@ -88,14 +112,23 @@ class DensityOutlierDetector(OutlierMixin, DensityTask):
     """
 
     def __init__(
-        self, estimator: Any = None, *, contamination: float = 0.1, n_folds: int = 10
+        self,
+        estimator: Any = None,
+        *,
+        contamination: float = 0.1,
+        n_folds: int = 10,
+        n_jobs: int | None = None,
+        verbose: bool = False,
     ):
         self.estimator = estimator
         self.contamination = contamination
         self.n_folds = n_folds
+        self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def _template(self) -> Any:
-        return SmoothMixtureDensity() if self.estimator is None else self.estimator
+        default = SmoothMixtureDensity(n_jobs=self.n_jobs, verbose=self.verbose)
+        return default if self.estimator is None else self.estimator
 
     @atomic
     def fit(
@@ -122,7 +155,7 @@ class DensityOutlierDetector(OutlierMixin, DensityTask):
         check_density_estimator("estimator", template := self._template())
         schema, table = self._read(X, sample_weight)
         self._scores, member, (rows, weights) = HeldOutScores.fit(
-            template, schema, table, n_folds, _ROWS_BELOW / contamination
+            template, schema, table, n_folds, _ROWS_BELOW / contamination, self.verbose
         )
         self.estimator_ = member.estimator
         scores = self._scores(rows)
@@ -148,7 +181,7 @@ class DensityOutlierDetector(OutlierMixin, DensityTask):
             The scores.
         """
         X = self._queries(X)
-        return self._scores(X)
+        return in_batches(self._scores, X, self.verbose)
 
     def decision_function(self, X: ArrayLike) -> Array:
         """Compute `score_samples` less `offset_`, which is negative for outliers.
@@ -199,4 +232,4 @@ class DensityOutlierDetector(OutlierMixin, DensityTask):
             In nats: near 0 for an ordinary cell, and 0 for a missing one.
         """
         X = self._queries(X)
-        return self._scores.surprises(X)
+        return in_batches(self._scores.surprises, X, self.verbose)

@@ -26,9 +26,6 @@ class DensityTask(BaseEstimator):
     estimator: Any
     _schema: Schema
 
-    def _template(self) -> Any:
-        return MixtureDensity() if self.estimator is None else self.estimator
-
     def _read(self, X: Any, sample_weight: Any) -> tuple[Schema, Table]:
         kinds = getattr(self.estimator, "feature_kinds", "auto")
         return read_table(self, X, sample_weight, kinds, allow_missing=True)

@@ -7,6 +7,7 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.mixture import GaussianMixture
 
 from skdensity import (
+    DensityClassifier,
     DensityOutlierDetector,
     HistogramDensity,
     MixtureDensity,
@@ -167,3 +168,26 @@ def test_the_usual_surprises_are_measured_once(rng):
     np.testing.assert_array_equal(detector.explain([[0, 1, 2]]), first)
     detector.score_samples([[0, np.nan, 2]])
     assert sum(scored) == 5
+
+
+def test_a_new_label_is_strange_unless_labels_are_often_new(rng):
+    names = [*rng.choice([*"abc"], 370), *map(str, range(30))]
+    frame = pd.DataFrame({"open": names, "closed": rng.choice([*"pq"], 400)})
+    detector = DensityOutlierDetector(n_folds=2).fit(
+        frame.assign(x=rng.normal(size=400))
+    )
+    rows = pd.DataFrame({"open": ["new", "a"], "closed": ["p", "new"], "x": 0.0})
+    surprises = detector.explain(rows)
+    assert 3 < surprises[0, 0] < np.log(400)
+    assert surprises[1, 1] > 10
+
+
+@pytest.mark.parametrize("task", [DensityOutlierDetector, DensityClassifier])
+def test_verbose_shows_progress_and_changes_nothing(task, rng, capsys):
+    X, Q = rng.normal(size=(60, 2)), rng.normal(size=(40_000, 2))
+    quiet = task(ParzenDensity()).fit(X, X[:, 0] > 0).predict(Q)
+    assert not capsys.readouterr().err
+    model = task(ParzenDensity(), verbose=True).fit(X, X[:, 0] > 0)
+    assert capsys.readouterr().err
+    np.testing.assert_array_equal(model.predict(Q), quiet)
+    assert "40000/40000" in capsys.readouterr().err

@@ -29,6 +29,7 @@ from skdensity._meta.stacking import StackedDensity
 from skdensity._mixture import shapes
 from skdensity._mixture.estimator import MixtureDensity
 from skdensity._numerics.pooling import pool_weights
+from skdensity.base import Distribution
 from skdensity.exceptions import DegenerateDataWarning
 from skdensity.metrics import integrated_squared_error
 
@@ -284,3 +285,9 @@ def test_the_cdf_of_many_points_keeps_its_tails_jumps_and_poles(unit):
     exact = weights @ [law.cdf(x) for law in laws]
     assert_allclose(mixture.cdf(x[:, None]), exact, rtol=0, atol=3e-9)
     assert_allclose(mixture.cdf(x[:, None]), exact, rtol=3e-6)
+
+
+@pytest.mark.parametrize("X", [Z.round(1), Z.clip(0)], ids=["lattice", "atom"])
+def test_quantiles_on_levels_are_those_of_a_search(X):
+    law, q = quick(cv=2).fit(X).distribution_, np.linspace(0.001, 0.999, 200)
+    assert_allclose(law.ppf(q), Distribution.ppf(law, q), atol=1e-6)

@@ -263,3 +263,14 @@ def test_a_common_row_keeps_its_share_of_a_long_table(seed, rng, monkeypatch):
     X = rng.lognormal(size=(5000, 2)) * (rng.random((5000, 1)) < 0.7)
     draws = MixtureDensity(random_state=seed).fit(X).sample(4000, random_state=0)
     assert np.mean(~draws.any(axis=1)) == pytest.approx(0.3, abs=0.03)
+
+
+def test_the_folds_of_a_fit_do_not_flatter_its_rows(rng):
+    model, X = MixtureDensity(), rng.normal(size=(120, 8))
+    fit = model._fit_for(0, *model._read(X, None))
+    gaps = []
+    for fold in np.unique(fit.folds):
+        law, held = fit.law_of(fold), fit.folds == fold
+        scores = law.log_pdf(X) - fit.law.log_pdf(X)
+        gaps.append(scores[~held].mean() - scores[held].mean())
+    assert np.mean(gaps) > 0.1
