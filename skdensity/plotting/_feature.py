@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from .._core.codecs import Codec, Labels, Times
 from .._distributions.base import Distribution
-from .._distributions.boxes import just_below
+from .._distributions.boxes import points_below
 from .._typing import Array
 from ._laws import bandwidth_of
 from ._scale import DateScale, DurationScale, LabelScale, Scale
@@ -227,7 +227,7 @@ def likeliest(law: Distribution, levels: Array, n: int) -> Array:
     """At most n of the levels, in their order."""
     masses = np.diff(law.cdf(levels[:, None]), prepend=0)
     if len(levels) > n:  # the first difference holds all that lies below
-        masses[0] -= law.cdf(np.array([[just_below(law, levels[0])]]))[0]
+        masses[0] -= law.cdf(points_below(law, levels[:1])[:, None])[0]
     return levels[np.sort(np.argsort(-masses, kind="stable")[:n])]
 
 
@@ -247,7 +247,7 @@ def _cells(law: Distribution, values: Array) -> tuple[Array, Array, Array]:
     """Those of the values that hold a mass, the width of the cell of each, and the mass."""
     if not len(values):
         return values, values, values
-    below = np.array([just_below(law, x) for x in values])
+    below = points_below(law, values)
     masses = law.cdf(values[:, None]) - law.cdf(below[:, None])
     density = pdf(law, values)
     kept = (masses > 0) & (density > 0)
