@@ -13,6 +13,7 @@ from .._typing import Array
 from .assembly import assemble, prune
 from .columns import Columns
 from .ensemble import Ensemble
+from .links import Pair, find_pairs
 from .margins import Margin
 from .member import Member
 from .rows import Deck, Rows
@@ -180,15 +181,24 @@ def _entrants(
 ) -> dict[Recipe, tuple[int, int]]:
     """The recipes to try, each with its least and greatest size."""
     top = min(settings.max_components, _largest_size(rows, columns))
-    warps = settings.warps
-    shifting = _shifting_columns(rows, columns.starts, settings.target)
-    if not len(shifting):
-        return {Recipe(warp): (1, top) for warp in warps[: None if columns.axes else 1]}
-    shifted_top = min(
-        top, int(_MAX_SHIFTED // np.diff(columns.starts)[shifting].prod())
-    )
-    shifted = {Recipe(warp, tuple(shifting)): (1, shifted_top) for warp in warps}
-    return shifted | {Recipe(warp): (1, top) for warp in warps[1::2]}
+    starts, target = columns.starts, settings.target
+    warps = settings.warps[: None if columns.axes else 1]
+
+    def recipes(pairs: tuple[Pair, ...]) -> dict[Recipe, tuple[int, int]]:
+        slots = rows.slots.copy()
+        slots[:, [pair.child for pair in pairs]] = -1
+        shifting = _shifting_columns(replace(rows, slots=slots), starts, target)
+        if not len(shifting):
+            return {Recipe(warp, (), pairs): (1, top) for warp in warps}
+        most = min(top, int(_MAX_SHIFTED // np.diff(starts)[shifting].prod()))
+        shifted = {Recipe(warp, tuple(shifting), pairs): (1, most) for warp in warps}
+        return shifted | {Recipe(warp, (), pairs): (1, top) for warp in warps[1::2]}
+
+    plain, first = recipes(()), None if target is None else target[0]
+    if not (pairs := find_pairs(rows.slots, rows.counts, starts, first)):
+        return plain
+    # A link hides how its child depends on anything else, so some recipes go without.
+    return recipes(pairs) | dict([*plain.items()][::-2])
 
 
 def _span(sizes: list[int], weights: Array) -> tuple[int, int]:

@@ -2,6 +2,7 @@
 
 Component k gives the states independent probabilities, and the coordinates a Student law:
 ``p(s, z) = sum_k w_k prod_j rate_k(s_j) t(z - sum_j shift(s_j); mean_k, covariance_k)``.
+A linked column has no rates of its own: it follows its parent, by a table.
 The states of all columns are numbered through, as *slots*; a missing state is -1.
 """
 
@@ -15,8 +16,10 @@ from scipy import sparse
 from scipy.special import gammaln
 
 from .._numerics.caches import without_caches
+from .._numerics.rows import number_rows
 from .._typing import Array
 from .incomplete import draw_missing, observed_distances
+from .links import Link, without_children
 from .runs import draw_columns
 
 #: Degrees of freedom of every component. Tuned on real tables, where 8 to 40 do alike.
@@ -49,6 +52,8 @@ class Students:
         The first slot of each column of states, and then L.
     shifts : ndarray of shape (L, d) or None
         What each state adds to the coordinates.
+    links : sequence of Link
+        Disjoint pairs of columns of states. No child shifts the coordinates.
     """
 
     weights: Array
@@ -57,6 +62,7 @@ class Students:
     rates: Array
     starts: Array
     shifts: Array | None = None
+    links: Sequence[Link] = ()
 
     __getstate__ = without_caches
 
@@ -78,7 +84,7 @@ class Students:
 
     @classmethod
     def join(cls, weights: Array, parts: Sequence[Self]) -> Self:
-        """The weighted mixture of mixtures that have the same shifts."""
+        """The weighted mixture of mixtures that have the same shifts and links."""
         shares = weights / weights.sum()
         return replace(
             parts[0],
@@ -101,6 +107,7 @@ class Students:
             + self.means.nbytes
             + self.roots.nbytes
             + self.rates.nbytes
+            + sum(link.table.nbytes for link in self.links)
         )
 
     @cached_property
@@ -113,7 +120,13 @@ class Students:
 
     @cached_property
     def _log_rates(self) -> Array:
-        return np.log(normalise(self.rates.astype(float), self.starts))
+        rates = normalise(self.rates.astype(float), self.starts)
+        for parent, child, table in self.links:
+            rates[:, self._slots(child)] = rates[:, self._slots(parent)] @ table
+        return np.log(rates)
+
+    def _slots(self, column: int) -> slice:
+        return slice(*self.starts[column : column + 2])
 
     @cached_property
     def shifting(self) -> Array:
@@ -126,15 +139,20 @@ class Students:
     def without_shifts(self, columns: Array) -> Self:
         """For rows that miss these columns: a component for each of their states instead."""
         assert self.shifts is not None
-        parents, weights, means = np.arange(len(self)), self.weights, self.means
+        roots, rates, weights, means = self.roots, self.rates, self.weights, self.means
         shifts = self.shifts.copy()
         for j in columns:
-            own = slice(*self.starts[j : j + 2])
-            weights = np.ravel(weights[:, None] * np.exp(self._log_rates[parents, own]))
+            own, size = self._slots(j), np.diff(self.starts)[j]
+            shares = normalise(rates.astype(float), self.starts)[:, own]
+            weights = np.ravel(weights[:, None] * shares)
             means = (means[:, None] + self.shifts[own]).reshape(len(weights), -1)
-            parents, shifts[own] = parents.repeat(own.stop - own.start), 0
-        roots, rates = self.roots[parents], self.rates[parents]
-        return type(self)(weights, means, roots, rates, self.starts, shifts)
+            roots, rates = roots.repeat(size, axis=0), rates.repeat(size, axis=0)
+            # Each is sure of its state, for the sake of a child.
+            rates[:, own], shifts[own] = (
+                np.tile(np.eye(size), (len(shares), 1)) + 1e-30,
+                0,
+            )
+        return type(self)(weights, means, roots, rates, self.starts, shifts, self.links)
 
     def shift(self, slots: Array) -> Array:
         """What each row's states add to its coordinates, of shape (m, d)."""
@@ -149,7 +167,12 @@ class Students:
         out = np.log(self.weights)[:, None]
         if not (slots >= 0).any():
             return out
-        return out + self._log_rates @ indicators(slots, self.starts[-1])
+        free = without_children(slots, self.links)
+        out = out + self._log_rates @ indicators(free, self.starts[-1])
+        for parent, child, table in self.links:
+            i, j = (slots[:, [parent, child]] - self.starts[[parent, child]]).T
+            out += np.log(np.where((i >= 0) & (j >= 0), table[i.clip(0), j.clip(0)], 1))
+        return out
 
     def distances(self, Z: Array) -> tuple[Array, Array]:
         """Squared distances of unshifted rows on their observed cells, and log volumes."""
@@ -168,12 +191,25 @@ class Students:
             Z, self.means, self._matrices[1], components, DEGREES, rng, which
         )
         slots, components = slots[which], components[which]
-        for j, own in enumerate(slots.T):
-            if len(rows := np.flatnonzero(own < 0)):
-                start, stop = self.starts[j : j + 2]
-                own[rows] = start + draw_columns(
-                    self._log_rates[:, start:stop], components[rows], rng
-                )
+        parents, children = {}, {}
+        for link in self.links:
+            parents[link.parent] = children[link.child] = link
+        for j in sorted(range(slots.shape[1]), key=children.__contains__):
+            rows = np.flatnonzero(slots[:, j] < 0)
+            laws, keys = self._log_rates[:, self._slots(j)], components[rows]
+            if j in children:
+                parent, _, table = children[j]
+                laws, keys = np.log(table), slots[rows, parent] - self.starts[parent]
+            elif (
+                j in parents
+            ):  # a law for each component and state of the child, or none
+                _, child, table = parents[j]
+                states = (slots[rows, child] - self.starts[child]).clip(-1)
+                first, own = number_rows(np.c_[keys, states].astype(float))
+                evidence = np.log(np.c_[table, np.ones(len(table))]).T
+                laws, keys = laws[keys[first]] + evidence[states[first]], own
+            if len(rows):
+                slots[rows, j] = self.starts[j] + draw_columns(laws, keys, rng)
         return Z + self.shift(slots), slots
 
 

@@ -1,7 +1,7 @@
 """One recipe tried on one fold: mixtures of growing size, scored on held-out rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from .._typing import Array
 from .ladder import Ladder
+from .links import Pair, fit_link, without_children
 from .margins import Margin, read_margin
 from .member import Member, Query
 from .rows import Rows
@@ -23,10 +24,11 @@ _RACE_NODES = 4
 
 
 class Recipe(NamedTuple):
-    """How the columns are warped, and the columns of states that shift them."""
+    """How the columns are warped, which states shift them, and which are linked."""
 
     warp: Callable[[Margin], Array]
     shifting: tuple[int, ...] = ()
+    pairs: tuple[Pair, ...] = ()
 
 
 @dataclass(eq=False)
@@ -96,14 +98,17 @@ def run_trial(
         others = fold.query(target)
         classes = target[0] if target[0] < k and not recipe.shifting else None
     rng = np.random.default_rng(seed)
-    ladder = Ladder(fold.train, starts, warp, rng, np.array(recipe.shifting), classes)
+    train = fold.train
+    links = [fit_link(pair, train.slots, train.counts, starts) for pair in recipe.pairs]
+    train = replace(train, slots=without_children(train.slots, links))
+    ladder = Ladder(train, starts, warp, rng, np.array(recipe.shifting), classes)
     trial, misses, pooled = Trial(warp, ladder.sizes(span[1])), 0, None
     for size, mixture in zip(trial.sizes, ladder.climb(span[1], span[0]), strict=True):
-        member = Member(warp, mixture)
+        member = Member(warp, replace(mixture, links=links))
         scores = member.log_pdf(query) - (
             0 if others is None else member.log_pdf(others)
         )
-        trial.mixtures.append(mixture)
+        trial.mixtures.append(member.mixture)
         trial.scores.append(scores)
         if pooled is None or size < span[0]:
             pooled = scores
