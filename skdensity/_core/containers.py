@@ -130,12 +130,15 @@ def _from_objects(distinct: list[Any], codes: Array) -> RawColumn:
         return RawColumn(np.array([*items, np.nan], dtype=float)[codes])
     if all_are(dt.timedelta, np.timedelta64):
         unit = "m8" if types == {np.timedelta64} else "m8[us]"
-        return RawColumn(np.array([*items, "NaT"], dtype=unit)[codes])
+        return _from_times(np.array(items, dtype=unit), codes)
     if all_are(dt.date, np.datetime64):
         unit = "M8" if types in ({dt.date}, {np.datetime64}) else "M8[us]"
-        times = [*map(_in_utc, items), "NaT"]
-        return RawColumn(np.array(times, dtype=unit)[codes])
+        return _from_times(np.array([*map(_in_utc, items)], dtype=unit), codes)
     return RawColumn(np.fromiter(items, object, len(items)), codes)
+
+
+def _from_times(times: Array, codes: Array) -> RawColumn:
+    return RawColumn(np.append(times, np.array("NaT", times.dtype))[codes])
 
 
 def _in_utc(time: Any) -> Any:

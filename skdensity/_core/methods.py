@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from .._distributions.base import Distribution
 from .._distributions.boxes import cdf_anywhere
 from .._typing import Array, RandomState
+from .batches import in_batches
 from .summaries import SummaryMethods
 from .validation import check_count, check_rng, check_weights
 
@@ -45,7 +46,9 @@ class DistributionMethods(SummaryMethods):
             Log of a density that integrates to 1 in the units of `X`. It is ``-inf``
             only where the density is 0.
         """
-        return self._fitted().log_pdf_observed(self._check_queries(X))
+        distribution, X = self._fitted(), self._check_queries(X)
+        verbose = getattr(self, "verbose", False)
+        return in_batches(distribution.log_pdf_observed, X, verbose)
 
     def score(
         self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None

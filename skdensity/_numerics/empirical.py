@@ -9,20 +9,6 @@ from .._typing import Array
 SLICES = {2: 512, 3: 128}
 
 
-def count_below(points: Array, X: Array) -> Array:
-    """Number of points (d, n) at or below each row of X."""
-    below, alive = np.ones((len(X), points.shape[1]), bool), np.arange(len(X))
-    for j, x in enumerate(points):
-        if (X[alive, j] < x.max()).any():
-            below &= x <= X[alive, j, None]
-        if j % 8 == 7:  # with many features, most rows are soon above no point
-            kept = below.any(axis=1)
-            below, alive = below[kept], alive[kept]
-    out = np.zeros(len(X))
-    out[alive] = [*map(np.count_nonzero, below)]
-    return out
-
-
 def tabulated_cdf(points: Array, X: Array) -> Array:
     """Share of points (d, n) at or below each row, interpolated between their quantiles."""
     n, n_slices = points.shape[1], SLICES[len(points)]

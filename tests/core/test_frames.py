@@ -136,7 +136,7 @@ def test_arrays_and_lists(rng):
     assert np.isfinite(density.score_samples([[None, "a", None]])).all()
     for X in np.array([["a"], ["b"]] * 5), np.array([[True], [False]] * 5):
         assert ParzenDensity().fit(X).sample(3).dtype == X.dtype
-    days = np.datetime64("2020-01-01") + rng.integers(0, 400, (N, 1))
+    days = np.datetime64("2020-01-01") + rng.integers(0, 400, (N, 1)).astype("m8[D]")
     assert ParzenDensity().fit(days).sample(3).dtype == days.dtype
     assert ParzenDensity().fit([[Decimal(k) / 7] for k in range(50)]).ppf(
         0.5

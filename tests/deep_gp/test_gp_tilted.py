@@ -98,11 +98,13 @@ def test_the_process_finds_what_its_base_misses(monkeypatch):
 
 
 def test_a_default_fit_converges_and_its_bands_cover():
-    model = DeepGPDensity().fit(TRUTH.rvs(500, random_state=1))
-    assert model.diagnostics_["r_hat_median"] < 1.1
-    X = TRUTH.rvs(1000, random_state=2)
-    lower, upper = model.density_interval(X, level=0.9)
-    assert np.mean((lower < TRUTH.pdf(X)) & (TRUTH.pdf(X) < upper)) > 0.8
+    X, covered = TRUTH.rvs(1000, random_state=0), []
+    for seed in 1, 2, 3:  # coverage is a mean over samples
+        model = DeepGPDensity().fit(TRUTH.rvs(500, random_state=seed))
+        assert model.diagnostics_["r_hat_median"] < 1.1
+        lower, upper = model.density_interval(X, level=0.9)
+        covered.append((lower < TRUTH.pdf(X)) & (TRUTH.pdf(X) < upper))
+    assert np.mean(covered) > 0.85
     assert np.median(upper / lower) < 3
     ratios = model.posterior_draws(X) / model.pdf(X)
     assert np.median(np.abs(ratios.mean(axis=0) - 1)) < 0.02

@@ -84,12 +84,7 @@ def test_the_other_methods_hold(rng, weighted):
     )
     np.testing.assert_allclose(density.cdf(q), cdf, atol=1e-7)
     np.testing.assert_allclose(density.ppf(cdf[:150]), q[:150, 0], atol=1e-4)
-    assert (
-        stats.kstest(
-            density.sample(5000, 0), lambda x: density.cdf(x.reshape(-1, 1))
-        ).pvalue
-        > 0.01
-    )
+    assert stats.kstest(density.cdf(density.sample(5000, 0)), "uniform").pvalue > 0.01
 
     terms = log_terms(centers, X[order]) + np.log(shares)
     np.fill_diagonal(terms, -np.inf)
