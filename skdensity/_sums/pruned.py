@@ -1,7 +1,7 @@
 """The exact engine for several features: skip the leaves too far away to matter.
 
-Queries are grouped in blocks. Bounds over a whole block shortlist the leaves; where its
-queries differ much, bounds at each of them shorten the list.
+Queries are grouped in blocks, and bounds over a whole block shortlist the leaves. The near
+ones are summed first; against those sums, bounds at each query strike most others off.
 """
 
 from collections.abc import Callable
@@ -19,12 +19,15 @@ from ..kernels import GAUSSIAN
 from . import blocked
 from .tree import MANY_FEATURES, Tree, split
 
-_BATCH = 2**17  # terms at a time
+_BATCH = 2**19  # bytes of terms at a time
 # By the bytes of a float: exponents within this neither overflow a sum nor slow exp down.
 _EXPONENT_LIMITS = {4: 70.0, 8: 690.0}
 # Expanding a squared distance loses this much of the squared norm, in single precision and
 # in double.
 _ROUNDING = 1e-6, 2e-15
+# A leaf is near if its mean term, at a block's middle, is within rtol times exp(-_NEAR) of
+# the best. A block is scattered if its log sums differ by more. Both are tuned for speed.
+_NEAR, _SCATTERED = 20.0, 80.0
 
 
 def _needed(log_shares: Array, rtol: float) -> Array:
@@ -35,31 +38,19 @@ def _needed(log_shares: Array, rtol: float) -> Array:
     return shares >= ascending.min(axis=-1, keepdims=True)
 
 
-def _refine(
-    lower: Array, upper: Array, floor: Array, rtol: float
-) -> tuple[Array, Array]:
-    """From bounds (m, leaves): the leaves that some query needs, and each one's lower bound.
-
-    ``upper`` becomes relative to that bound.
-    """
-    known = np.maximum(lower.max(axis=1), floor).clip(-1e300, np.inf)
-    upper -= known[:, None]
-    return _needed(upper.max(axis=0), rtol), known
-
-
 def _matrix_products(
-    factors: Array, Z: Array, leaves: Array, shift: Array, clip: bool, buffer: Array
+    factors: Array, rows: Array, leaves: Array, shift: Array, clip: bool, buffer: Array
 ) -> Array:
     """Gaussian log sums over some leaves, with the exponents shifted by a lower bound.
 
+    ``rows`` (d + 3, m) are as `Tree.factors` wants them, but for the shift.
     With ``clip``, they may be too far from it for the precision of ``factors``.
     """
     size, limit = factors.shape[1], _EXPONENT_LIMITS[factors.dtype.itemsize]
     power, unit = (np.exp2, np.log(2)) if factors.itemsize == 4 else (np.exp, 1.0)
-    queries = np.empty((Z.shape[1] + 3, len(Z)), factors.dtype)
-    queries[:-3], queries[-2], queries[-1] = Z.T, 1, shift
-    queries[-3] = np.einsum("md,md->m", Z, Z)
-    batches = list(chunks(len(leaves), len(Z) * size, _BATCH))
+    queries = rows.astype(factors.dtype)
+    queries[-1] = shift
+    batches = list(chunks(len(leaves), rows.shape[1] * size * factors.itemsize, _BATCH))
 
     def block(batch: slice) -> Array:
         return factors.take(leaves[batch], axis=0).reshape(-1, len(queries))
@@ -77,71 +68,82 @@ def _matrix_products(
         return np.log(total)
 
     out = log_sums(queries)
-    if clip and len(
-        redo := np.flatnonzero(out > limit - 1)
-    ):  # the bound was far too low
+    # A sum near the limit means that the bound was far too low.
+    if clip and len(redo := (out > limit - 1).nonzero()[0]):
         tops = [(block(batch) @ queries[:, redo]).max(axis=0) for batch in batches]
         queries[-1, redo] += unit * np.max(tops, axis=0)
         out[redo] = log_sums(queries[:, redo])
     return out + queries[-1]
 
 
-def _gaussian_blocks(tree: Tree, Z: Array, floor: Array, rtol: float) -> Array:
-    """Log sums at blocks (B, m, d) of queries, with the squared distances expanded."""
-    middle, boxes = Z.mean(axis=1), Z.shape[2] < MANY_FEATURES and Z.shape[1] > 1
+def _block_bounds(tree: Tree, Z: Array) -> tuple[Array, Array, Array]:
+    """Lower and upper bounds (B, leaves) over each block, and the lower one at its middle."""
+    middle = np.einsum("bmd->bd", Z) / Z.shape[1]
     offsets = Z - middle[:, None]
     radius = np.sqrt(np.einsum("bmd,bmd->bm", offsets, offsets).max(axis=1))
     lower, upper = tree.ball_bounds(middle, radius, slice(None))
-    if boxes:
-        upper = np.minimum(
-            upper, tree.box_upper(Z.min(axis=1), Z.max(axis=1), slice(None))
+    if Z.shape[2] < MANY_FEATURES and Z.shape[1] > 1:
+        corners = np.ascontiguousarray(Z.mT)
+        boxed = tree.box_upper(
+            corners.min(2).T, corners.max(2).T, np.arange(len(tree.rows))
         )
-    known = np.maximum(log_sum_exp(lower.copy()), floor.min(axis=1))
-    needed = _needed(upper - known[:, None], rtol / 2)
-    # Leaves that weigh at the block's middle are summed without further ado.
-    typical = tree.ball_bounds(middle, None, slice(None))[0]
-    typical -= np.maximum(typical.max(axis=1), floor.min(axis=1))[:, None]
-    near = needed & (typical > P_NEAR * np.log(rtol) - P_ADD)
-    slack = upper.max(axis=1) - known
-    depth = known - np.where(near, lower, np.inf).min(axis=1)
-    norms = np.einsum("bmd,bmd->bm", Z, Z).max(axis=1)
-    rounding = _ROUNDING[0] * (
-        norms / tree.centers.scale_range[0] ** 2 + np.abs(known) + 1
-    )
+        upper = np.minimum(upper, boxed)
+    return lower, upper, tree.ball_bounds(middle, None, slice(None))[0]
+
+
+def _far_bounds(
+    tree: Tree, rows: Array, leaves: Array, known: Array, rtol: float
+) -> tuple[Array, Array]:
+    """A lower bound on each query's log sum, and the most that each leaf adds relative to it."""
+    Z = rows[:-3]
+    if known.max() - (least := known.min()) > _SCATTERED or least < -(_SCATTERED**2):
+        lower, upper = tree.ball_bounds(Z.T, None, leaves)
+        known = np.maximum(known, lower.max(axis=1))
+    elif len(Z) < MANY_FEATURES:
+        upper = tree.box_upper(Z, Z, leaves)
+    else:
+        drop = max(tree.log_height[0] - least - np.log(rtol), 1)
+        upper = rows[:-1].T @ tree.tangents(leaves, np.sqrt(2 * drop))
+    upper -= known[:, None]
+    return known, upper.max(axis=0)
+
+
+def _gaussian_blocks(tree: Tree, Z: Array, floor: Array, rtol: float) -> Array:
+    """Log sums at blocks (B, m, d) of queries, with the squared distances expanded."""
+    lower, upper, typical = _block_bounds(tree, Z)
+    least = floor.min(axis=1)
+    known = np.maximum(log_sum_exp(lower.copy()), least)
+    needed, slack = _needed(upper - known[:, None], rtol / 2), upper.max(axis=1) - known
+    typical -= np.maximum(typical.max(axis=1), least)[:, None]
+    near = needed & (typical > np.log(rtol) - _NEAR)
+    rows = np.ones((len(Z), Z.shape[2] + 3, Z.shape[1]))
+    rows[:, :-3], rows[:, -3] = Z.mT, np.einsum("bmd,bmd->bm", Z, Z)
+    norms = rows[:, -3].max(axis=1) / tree.centers.scale_range[0] ** 2
+    single = _ROUNDING[0] * (norms + np.abs(known) + 1) < rtol / 8
+    buffer = np.empty(max(_BATCH // 8, Z.shape[1] * tree.rows.shape[1]))
+
+    def sums(k: int, leaves: Array, shift: Array, above: float) -> Array:
+        factors = tree.single_factors if single[k] else tree.factors
+        # The lower bound is a leaf's mean term, so some lie further below.
+        below = 1.5 * (shift.max() - lower[k, leaves].min())
+        clip = max(below, above) > _EXPONENT_LIMITS[factors.itemsize]
+        scratch = buffer.view(factors.dtype)
+        return _matrix_products(factors, rows[k], leaves, shift, clip, scratch)
 
     out = np.full(floor.shape, -np.inf)
-    buffer = np.empty(max(_BATCH, Z.shape[1] * tree.rows.shape[1]))
     for k, block in enumerate(Z):
-        factors = tree.single_factors if rounding[k] < rtol / 8 else tree.factors
-        limit, scratch = _EXPONENT_LIMITS[factors.itemsize], buffer.view(factors.dtype)
+        shift = known[k : k + 1]
         if len(leaves := near[k].nonzero()[0]):
-            shift, above = known[k : k + 1], slack[k]
-            if above > limit:
-                best = leaves[np.argsort(typical[k, leaves])[-8:]]
-                shift = np.maximum(
-                    tree.ball_bounds(block, None, best)[0].max(axis=1), shift
-                )
-            # The lower bound is a leaf's mean term, so some lie further below.
-            clip = max(1.5 * (depth[k] + shift.max() - known[k]), above) > limit
-            out[k] = _matrix_products(factors, block, leaves, shift, clip, scratch)
-        if len(leaves := (needed[k] & ~near[k]).nonzero()[0]):
-            shift = np.maximum(np.maximum(out[k], floor[k]), known[k])
-            if boxes and slack[k] < _SCATTERED:
-                high = tree.box_upper(block, block, leaves)
-            else:
-                low, high = tree.ball_bounds(block, None, leaves)
-                shift = np.maximum(shift, low.max(axis=1))
-            high -= shift[:, None]
-            high = high.max(axis=0)
-            if len(leaves := leaves[_needed(high, rtol / 2)]):
-                below = shift.max() - lower[k, leaves].min()
-                clip = max(1.5 * below, high.max()) > limit
-                more = _matrix_products(factors, block, leaves, shift, clip, scratch)
-                np.logaddexp(out[k], more, out=out[k])
+            if slack[k] > _EXPONENT_LIMITS[4 if single[k] else 8]:
+                best = leaves[typical[k, leaves].argsort()[-8:]]
+                shift = np.maximum(tree.ball_bounds(block, None, best)[0].max(1), shift)
+            out[k] = sums(k, leaves, shift, slack[k])
+        if len(leaves := (needed[k] > near[k]).nonzero()[0]):
+            shift = np.maximum(np.maximum(out[k], floor[k]), shift)
+            shift, shares = _far_bounds(tree, rows[k], leaves, shift, rtol)
+            if len(leaves := leaves[_needed(shares, rtol / 2)]):
+                out[k] = np.logaddexp(out[k], sums(k, leaves, shift, shares.max()))
     return out
-
-
-P_NEAR, P_ADD, _SCATTERED = 1.0, 12.0, 100
 
 
 def _general_blocks(tree: Tree, Q: Array, Z: Array, floor: Array, rtol: float) -> Array:
@@ -151,9 +153,9 @@ def _general_blocks(tree: Tree, Q: Array, Z: Array, floor: Array, rtol: float) -
     out, size = np.full(floor.shape, -np.inf), tree.rows.shape[1]
     for k, needed in enumerate(_needed(upper - known[:, None], rtol / 2)):
         if len(leaves := needed.nonzero()[0]) > 1:
-            leaves = leaves[
-                _refine(*tree.box_bounds(Z[k], Z[k], leaves), floor[k], rtol / 2)[0]
-            ]
+            low, high = tree.box_bounds(Z[k], Z[k], leaves)
+            high -= np.maximum(low.max(axis=1), floor[k]).clip(-1e300, np.inf)[:, None]
+            leaves = leaves[_needed(high.max(axis=0), rtol / 2)]
         rows = (leaves[:, None] * size + np.arange(size)).ravel()
         out[k] = blocked.log_sum(tree.leaves[rows], Q[k])
     return out
@@ -172,11 +174,11 @@ def _group(tree: Tree, Q: Array, rtol: float) -> tuple[Array, Array, list[Array]
     )
     expand = (rounding < rtol / 8) & (centers.kernel == GAUSSIAN)
     for rows in filter(len, (expand.nonzero()[0], (~expand).nonzero()[0])):
-        size = 128 if centers.n_features < MANY_FEATURES else 256
         # Beside few points, a block's fixed cost outweighs what smaller ones would prune.
-        size = 512 if len(centers) < min(len(Q) / 8, 2**13) else size
+        few = len(centers) < min(len(Q) / 8, 2**13)
+        size = 512 if few or centers.n_features >= MANY_FEATURES else 128
         blocks = rows[split(Z if len(rows) == len(Z) else Z[rows], size)]
-        per_share = 1 + min(len(blocks) // 100, 2**22 // len(centers))
+        per_share = 1 + min(len(blocks) // 24, 2**22 // len(centers))
         shares += [blocks[part] for part in chunks(len(blocks), values=per_share)]
     return Z, expand, shares
 

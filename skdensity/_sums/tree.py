@@ -54,12 +54,11 @@ def _along_longest(Z: Array, index: Array) -> Array:
 
 def _principal_components(Z: Array) -> Array:
     """The rows in single precision, on the few axes along which a sample spreads most."""
-    Z = Z.clip(-_FAR, _FAR).astype(np.float32, order="C")
-    if Z.shape[1] <= 2 * _COMPONENTS:
-        return Z
-    probes = Z[:: 1 + len(Z) // 256]
-    probes = probes - probes.mean(axis=0)
-    return Z @ np.linalg.qr(probes.T @ (probes @ probes[:_COMPONENTS].T))[0]
+    if Z.shape[1] > 2 * _COMPONENTS:
+        probes = Z[:: 1 + len(Z) // 256].clip(-_FAR, _FAR)
+        probes -= probes.mean(axis=0)
+        Z = Z @ np.linalg.qr(probes.T @ (probes @ probes[:_COMPONENTS].T))[0]
+    return Z.clip(-_FAR, _FAR).astype(np.float32, order="C")
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +128,7 @@ class Tree:
         precision = 1.0 if scales is None else scales[self.rows] ** -2
         squares = np.einsum("dls,dls->ls", self.points, self.points)
         out = np.empty((*self.rows.shape, d + 3))
-        out[..., :d] = np.moveaxis(self.points * precision, 0, -1)
+        np.multiply(self.points, precision, out=np.moveaxis(out[..., :d], -1, 0))
         out[..., d] = -0.5 * precision
         out[..., d + 1] = self.log_heights - 0.5 * precision * squares
         out[..., d + 2] = -1
@@ -165,11 +164,24 @@ class Tree:
         lower += self.log_height[leaves] + rate * mean_square[leaves]
         return lower, upper
 
-    def box_upper(self, low: Array, high: Array, leaves: Array | slice) -> Array:
-        """The upper of the `box_bounds` for Gaussians, in fewer steps."""
-        start, stop = (corner[:, None, leaves] for corner in self.boxes)
-        gaps = np.maximum(start - high.T[..., None], low.T[..., None] - stop)
-        gaps.clip(0, np.inf, out=gaps)
+    def tangents(self, leaves: Array, gap: float) -> Array:
+        """Columns whose product with ``[z, |z|**2, 1]`` bounds each leaf's log sum above.
+
+        The squared distance to a ball is convex in the one to its centre, so above its
+        tangent. The two touch ``gap`` bandwidths from the ball.
+        """
+        mean, norms, radii, _ = (part[..., leaves] for part in self.balls)
+        wide = self.scale_range[1][leaves]
+        rate = -0.5 * gap / (wide * (radii + gap * wide))
+        constant = self.log_height[leaves] + rate * norms + 0.5 * gap * radii / wide
+        return np.concatenate([-2 * rate * mean, [rate, constant]])
+
+    def box_upper(self, low: Array, high: Array, leaves: Array) -> Array:
+        """The upper of the `box_bounds` for Gaussians, from corners of shape (d, m)."""
+        start, stop = (corner.take(leaves, axis=1)[:, None] for corner in self.boxes)
+        low, high = (np.ascontiguousarray(side)[..., None] for side in (low, high))
+        gaps = start - high
+        np.maximum(gaps, low - stop, out=gaps).clip(0, np.inf, out=gaps)
         out = np.einsum("dml,dml->ml", gaps, gaps)
         out *= -0.5 / self.scale_range[1][leaves] ** 2
         out += self.log_height[leaves]
