@@ -14,7 +14,7 @@ from scipy import fft
 from .._data.sample import Sample
 from .._data.support import Support
 from .._data.ties import Ties
-from .._numerics.binning import linear_bins
+from .._numerics.binning import binned_power, linear_bins
 from .._numerics.splines import SplineGrid, spline_transform
 from .._typing import Array
 
@@ -43,9 +43,12 @@ def _shells(log_omega: Array) -> tuple[Array, Array]:
     return shell, position - shell
 
 
-@cache
-def _harmonic_shells() -> tuple[Array, Array]:
-    return _shells(np.log(np.arange(1, _MAX_CELLS // 2)))
+@lru_cache(16)
+def _harmonics(count: int) -> tuple[Array, Array, Array]:
+    """For frequencies 1 to ``count``: where each run of a shell starts, that shell, and shares."""
+    shell, share = _shells(np.log(np.arange(1, count + 1)))
+    shell, starts = np.unique(shell, return_index=True)
+    return starts, shell, share
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,13 +87,17 @@ class Spectrum:
     def _roughness(self) -> tuple[Array, Array]:
         """Increasing log pilots, and the log roughness (8, pilots) of each order at them."""
         mass = (self.power * self.volume)[1:]
-        if self.n_features == 1:  # the frequencies are multiples of the lowest
-            lowest = log(self.omega[0, 1])
-            shell, share = (column[: len(mass)] for column in _harmonic_shells())
+        if self.n_features == 1:  # multiples of the lowest, whose shells come in runs
+            lowest, (starts, shell, share) = (
+                log(self.omega[0, 1]),
+                _harmonics(len(mass)),
+            )
+            mass, upper = (np.add.reduceat(a, starts) for a in (mass, mass * share))
         else:
             log_omega = 0.5 * np.log(reduce(np.add, np.square(self.omega[:, 1:])))
             shell, share = _shells(log_omega - (lowest := log_omega.min()))
-        upper = np.bincount(shell, mass * share)
+            upper = mass * share
+        upper = np.bincount(shell, upper)
         mass = np.bincount(shell, mass, len(upper) + 1) + 1e-300
         mass[:-1] -= upper
         mass[1:] += upper
@@ -138,7 +145,8 @@ def _closed_up(x: Array, longest: float, furthest: float) -> list[tuple[slice, A
     That takes a middle without a long gap, and within ``furthest`` of 0.
     """
     k = len(x) // 100
-    if k < 300 or x[-k] - x[k] > longest or abs(x[k]) > furthest:
+    marks = x[np.linspace(k, len(x) - k - 1, 256).astype(np.intp)] if k >= 300 else None
+    if marks is None or np.diff(marks).max() > longest or abs(x[k]) > furthest:
         return [(slice(None), close_gaps(x, longest))]
     left, right = close_gaps(x[: k + 1], longest), close_gaps(x[-k - 1 :], longest)
     return [
@@ -157,12 +165,6 @@ def _round_length(n: int) -> int:
     """The next of four lengths to an octave, for which plans and tables are soon cached."""
     unit = 1 << max(n.bit_length() - 3, 0)
     return -(-n // unit) * unit
-
-
-@lru_cache(16)
-def _sharpening(n_cells: int) -> Array:
-    """What undoes linear binning, at the frequencies that it does not alias."""
-    return 1 / spline_transform(np.arange(int(0.3 * n_cells)) / n_cells, 2)
 
 
 def univariate_spectrum(
@@ -197,13 +199,11 @@ def univariate_spectrum(
         ],
     )
     length = n_cells * step / unit
-    # The binning aliases the highest frequencies, and ties fill those past their cut-off.
-    omega = np.arange(0.0, int(0.3 * n_cells)) * (2 * np.pi / length)
-    transform = fft.rfft(_mirror(grid, 0) if mirrored else grid)[: len(omega)]
-    power = np.abs(transform) * (1 / column.total)
-    power *= _sharpening(n_cells)
-    power *= power
-    power[omega.searchsorted(ties.cutoff * unit) :] = 1 / ties.n_effective
+    power = binned_power(_mirror(grid, 0) if mirrored else grid, column.total)
+    omega = np.arange(0.0, len(power)) * (2 * np.pi / length)
+    power[omega.searchsorted(ties.cutoff * unit) :] = (
+        1 / ties.n_effective
+    )  # not the ties
     volume = np.full(len(omega), 2 / length)
     volume[0] /= 2
     return Spectrum(omega[None], power, volume, ties.n_effective, step / unit)

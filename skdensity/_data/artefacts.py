@@ -13,9 +13,8 @@ from functools import cache
 from typing import Self
 
 import numpy as np
-from scipy import fft
 
-from .._numerics.binning import linear_bins
+from .._numerics.binning import binned_power, linear_bins
 from .._typing import Array
 from .column import Column
 
@@ -66,7 +65,7 @@ class Artefacts:
             z = ((column.values - column.median) / unit).clip(-1e12, 1e12)
         grid = linear_bins(z, shares, 0.0, _PERIOD / n_cells, n_cells)
         k = np.arange(n_cells // 4)
-        power = np.abs(fft.rfft(grid)[: len(k)]) ** 2 / np.sinc(k / n_cells) ** 4
+        power = binned_power(grid, 1)[: len(k)]
 
         # On a lattice the spectrum only repeats itself from half the sampling frequency on.
         n_kept = int(min(max(_PERIOD / (2 * step / unit + 1e-9), 1), len(k) - 1)) + 1

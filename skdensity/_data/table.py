@@ -59,7 +59,7 @@ class Table:
     @cached_property
     def is_complete(self) -> bool:
         """Whether no cell is missing."""
-        return not np.isnan(self.sample.X.sum())
+        return not np.isnan(self.sample.X.max())
 
     def observed(self, feature: int) -> Sample:
         """One feature, on the rows that have it."""

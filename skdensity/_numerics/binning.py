@@ -1,9 +1,11 @@
 """Reducing sorted points on a line to moments on the cells of a regular grid."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from math import floor
 
 import numpy as np
+from scipy import fft
 
 from .._typing import Array
 from .chunks import chunks
@@ -67,3 +69,17 @@ def linear_bins(
     grid[1:] += upper[:-1]
     grid[0] += upper[-1]
     return grid
+
+
+def binned_power(grid: Array, total: float) -> Array:
+    """The power spectrum of the points in `linear_bins`, at the frequencies not aliased."""
+    sharpening = _sharpening(len(grid))
+    power = np.abs(fft.rfft(grid)[: len(sharpening)])
+    power *= sharpening
+    power *= 1 / total
+    return np.square(power, out=power)
+
+
+@lru_cache(16)
+def _sharpening(size: int) -> Array:
+    return np.sinc(np.arange(int(0.3 * size)) / size) ** -2

@@ -126,17 +126,24 @@ def _expanded_log_sum(centers: Centers, Q: Array) -> Array:
     near = np.flatnonzero(norms < _EXPANDED * centers.scale_range[0] ** 2)
     if not len(near) or len(centers) > BLOCK // 8:
         return out
-    precision = np.broadcast_to(centers.row_scales, len(X)) ** -2.0
-    heights = np.zeros(1) if centers.log_heights is None else centers.log_heights
-    constant = heights - heights.max() - 0.5 * precision * np.einsum("nd,nd->n", X, X)
-    factors = np.vstack([X.T * precision, -0.5 * precision, constant]).T
-    queries = np.vstack([Z.T, norms, np.ones(len(Z))]).take(near, axis=1)
+    d, heights = centers.n_features, centers.log_heights
+    top, precision = 0.0 if heights is None else heights.max(), centers.row_scales**-2.0
+    factors, queries = np.empty((d + 2, len(X))), np.ones((d + 2, len(near)))
+    factors[:d], factors[d] = X.T * precision, -0.5 * precision
+    factors[-1] = factors[d] * np.einsum("nd,nd->n", X, X) + (
+        0 if heights is None else heights - top
+    )
+    queries[:d], queries[d] = Z.T.take(near, axis=1), norms[near]
+    # Half a squared distance is at most the sum of the squared norms.
+    clip = 2 * (factors[-1].min() + factors[d].min() * queries[d].max()) < UNDERFLOW
     sums, ones = np.empty(len(near)), np.ones(len(X))
-    for rows in chunks(len(near), len(X), 2**14):
-        terms = factors @ queries[:, rows]
-        sums[rows] = ones @ np.exp(terms.clip(UNDERFLOW, 0, out=terms), out=terms)
+    for rows in chunks(len(near), len(X), BLOCK // 2):
+        terms = factors.T @ queries[:, rows]
+        if clip:
+            terms.clip(UNDERFLOW, 0, out=terms)
+        sums[rows] = ones @ np.exp(terms, out=terms)
     sums[sums < np.exp(UNDERFLOW + 60)] = np.nan
-    out[near] = np.log(sums) + (heights.max() + X.shape[1] * GAUSSIAN.log_pdf(0.0))
+    out[near] = np.log(sums) + (top + d * GAUSSIAN.log_pdf(0.0))
     return out
 
 

@@ -57,7 +57,7 @@ class Centers:
         The `scales`, in full or where they are not 1.
     column : Column or None
         With one feature: the same rows, if they are sorted already. With scales, the
-        points must be in that order.
+        points must be in that order, and equal ones have the same scale.
     """
 
     points: Array
@@ -182,6 +182,21 @@ class Centers:
             scales = self.widening[wide := (self.widening > 1).nonzero()[0]]
         if not 0 < len(wide) < 0.9 * len(self):
             return None
+        if (
+            self.column is not None
+            and (merged := self.column.distinct) is not self.column
+        ):
+            at = merged.values.searchsorted(self.points[wide, 0])
+            first = np.concatenate([[True], at[1:] > at[:-1]])
+            points, widening = merged.values[:, None], Widened(at[first], scales[first])
+            return Centers(
+                points,
+                self.kernel,
+                self.bandwidth,
+                merged.counts,
+                widening,
+                Column(merged.values, merged.counts),
+            ).split
         # Sorted rows have their wide ones in a few runs, which are quicker to copy around.
         kept: Any = np.ones(len(self), bool)
         kept[wide] = False

@@ -19,7 +19,7 @@ from .centers import Centers, Reader, reader
 _MAX_PANELS = 2**16
 # Nanoseconds for a panel, a query in a window, a pair in a window, a binned point, finding
 # a query's stretch, and a grid as such.
-_PANEL, _QUERY, _PAIR, _POINT, _SEARCH, _SETUP = 600, 150, 5, 3, 8, 1e5
+_PANEL, _QUERY, _PAIR, _POINT, _SEARCH, _SETUP = 600, 150, 7, 3, 8, 1e5
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +103,7 @@ def _lay_out(band: Centers, q: Array, force: bool) -> _Layout | None:
 
     probes = np.sort(q[:: 1 + len(q) // 4096])
     marks = np.concatenate(
-        [[low], probes[:: 1 + len(probes) // 256], probes[-1:], [high]]
+        [[low], probes[:: 1 + len(probes) // 1024], probes[-1:], [high]]
     )
     marks = marks.clip(low, high)
     nearby = x.searchsorted(marks + 0.7 * reach) - x.searchsorted(marks - 0.7 * reach)
