@@ -68,7 +68,7 @@ class SplineGrid:
 
     def _positions(self, Z: Array) -> Array:
         T = Z - self.corner[:, None]
-        T *= 1 / np.reshape(self.step, (-1, 1))
+        T *= 1 / np.asarray(self.step).reshape(-1, 1)
         for t, size in zip(T, self.shape, strict=True):
             t.clip(0, size - self.order, out=t)
         return T

@@ -160,7 +160,7 @@ class KernelSum:
         Z, out = centers.bandwidth.whiten(Q, centers.origin), np.empty(len(Q))
         # The other points do not matter where the log sum is above this level. Where it
         # is not, the result is a lower bound, which sets the level for a second pass.
-        level, rest = -30.0, np.arange(len(Q))
+        level, rest = -22.0, np.arange(len(Q))
         while len(rest) > 1:
             drop = max(centers.log_ceiling - level - np.log(rtol / 2), 1)
             rows = rows_near(centers.whitened, Z[rest], np.sqrt(2 * drop))

@@ -81,6 +81,11 @@ def estimate(band: Centers, Q: Array, rtol: float, force: bool) -> Reader | None
         return None
     if isinstance(patches[0].rows, slice):  # all of the queries
         value, error = _evaluate(band, patches[0], reach)
+        rest = np.flatnonzero(~inside(Z, patches[0].low, patches[0].high))
+        value[rest], error[rest] = (
+            0,
+            np.where(inside(Z[:, rest], *planner.hull), np.inf, 0),
+        )
     else:
         value, error = np.zeros(len(Q)), np.where(inside(Z, *planner.hull), np.inf, 0)
         for patch in patches:

@@ -37,7 +37,10 @@ def trimmed_boxes(Z: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True, eq=False)
 class Patch:
-    """A box to grid, with the numbers and the coordinates (d, m) of its queries."""
+    """A box to grid, with the numbers and the coordinates (d, m) of its queries.
+
+    A patch that is the only one takes them all, since few lie outside its box.
+    """
 
     low: Array
     high: Array
@@ -129,8 +132,8 @@ class Planner:
                     return halves
         if not worthwhile:
             return []
-        if not (boxed := inside(queries, low[box], high[box])).all():
-            rows = np.flatnonzero(boxed) if rows is None else rows[boxed]
-            queries = queries.compress(boxed, axis=1)
+        if rows is not None:
+            boxed = inside(queries, low[box], high[box])
+            rows, queries = rows[boxed], queries.compress(boxed, axis=1)
         chosen, gain = slice(None) if rows is None else rows, best / whole
         return [Patch(low[box], high[box], self.designs[design], chosen, queries, gain)]
