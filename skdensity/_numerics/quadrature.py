@@ -24,6 +24,10 @@ def invert(
     """
     order = np.argsort(q)
     q, tolerance = q[order], tolerance[order]
+    if (pieces := len(q) // (4 * len(knots))) > 1:  # closer brackets spare whole steps
+        t = np.arange(pieces) / pieces
+        inner = np.outer(knots[:-1], 1 - t) + np.outer(knots[1:], t)
+        knots = np.maximum.accumulate(np.append(inner, knots[-1]))
     table = np.maximum.accumulate(function(knots))
     right = np.clip(table.searchsorted(q), 1, len(knots) - 1)
     low, high = knots[right - 1], knots[right]
