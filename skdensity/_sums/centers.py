@@ -41,7 +41,8 @@ def _kept(values: Any, rows: Array | list[slice]) -> Any:
     if values is None:
         return None
     if isinstance(rows, list):
-        return np.concatenate([values[part] for part in rows])
+        parts = [values[part] for part in rows]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
     return values.compress(rows, axis=0)
 
 

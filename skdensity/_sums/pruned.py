@@ -10,6 +10,7 @@ from operator import call
 from typing import Any
 
 import numpy as np
+from joblib import effective_n_jobs
 
 from .._numerics.chunks import chunks
 from .._numerics.logs import log_sum_exp
@@ -19,7 +20,7 @@ from ..kernels import GAUSSIAN
 from . import blocked
 from .tree import MANY_FEATURES, Tree, split
 
-_BATCH = 2**19  # bytes of terms at a time
+_BATCH, _STACK = 2**19, 8  # bytes of terms in a batch, and a thread's batches in a call
 # By the bytes of a float: exponents within this neither overflow a sum nor slow exp down.
 _EXPONENT_LIMITS = {4: 70.0, 8: 690.0}
 # Expanding a squared distance loses this much of the squared norm, in single precision and
@@ -47,31 +48,37 @@ def _matrix_products(
     With ``clip``, they may be too far from it for the precision of ``factors``.
     """
     size, limit = factors.shape[1], _EXPONENT_LIMITS[factors.dtype.itemsize]
-    power, unit = (np.exp2, np.log(2)) if factors.itemsize == 4 else (np.exp, 1.0)
     queries = rows.astype(factors.dtype)
     queries[-1] = shift
-    batches = list(chunks(len(leaves), rows.shape[1] * size * factors.itemsize, _BATCH))
+    # Batches are stacked as high as the buffer allows, which changes no rounding.
+    leaf = rows.shape[1] * size
+    length = min(max(_BATCH // (leaf * factors.itemsize), 1), len(leaves))
+    whole = len(leaves) - len(leaves) % length
+    batches, height = leaves[:whole].reshape(-1, length), len(buffer) // (length * leaf)
+    stacks = [batches[k : k + height] for k in range(0, len(batches), height)]
+    stacks += [leaves[None, whole:]] * (whole < len(leaves))
 
-    def block(batch: slice) -> Array:
-        return factors.take(leaves[batch], axis=0).reshape(-1, len(queries))
+    def exponents(stack: Array, queries: Array) -> Array:
+        block = factors.take(stack, axis=0).reshape(len(stack), -1, len(queries))
+        terms = buffer[: stack.size * size * queries.shape[1]]
+        return np.matmul(
+            block, queries, out=terms.reshape(len(stack), block.shape[1], -1)
+        )
 
     def log_sums(queries: Array) -> Array:
-        total = np.full(queries.shape[1], 1e-300)
-        ones = np.ones(batches[0].stop * size, factors.dtype)
-        for batch in batches:
-            length = (batch.stop - batch.start) * size
-            terms = buffer[: length * len(total)].reshape(length, -1)
-            np.matmul(block(batch), queries, out=terms)
+        sums, ones = [], np.ones(length * size, factors.dtype)
+        for stack in stacks:
+            terms = exponents(stack, queries)
             if clip:
-                terms.clip(-float(limit / unit), float(limit / unit), out=terms)
-            total += ones[:length] @ power(terms, out=terms)
-        return np.log(total)
+                terms.clip(-limit, limit, out=terms)
+            sums.append(ones[: terms.shape[1]] @ np.exp(terms, out=terms))
+        return np.log(np.concatenate(sums).sum(axis=0, dtype=float) + 1e-300)
 
     out = log_sums(queries)
     # A sum near the limit means that the bound was far too low.
     if clip and len(redo := (out > limit - 1).nonzero()[0]):
-        tops = [(block(batch) @ queries[:, redo]).max(axis=0) for batch in batches]
-        queries[-1, redo] += unit * np.max(tops, axis=0)
+        tops = [exponents(stack, queries[:, redo]).max(axis=(0, 1)) for stack in stacks]
+        queries[-1, redo] += np.max(tops, axis=0)
         out[redo] = log_sums(queries[:, redo])
     return out + queries[-1]
 
@@ -108,7 +115,9 @@ def _far_bounds(
     return known, upper.max(axis=0)
 
 
-def _gaussian_blocks(tree: Tree, Z: Array, floor: Array, rtol: float) -> Array:
+def _gaussian_blocks(
+    tree: Tree, Z: Array, floor: Array, rtol: float, height: int
+) -> Array:
     """Log sums at blocks (B, m, d) of queries, with the squared distances expanded."""
     lower, upper, typical = _block_bounds(tree, Z)
     least = floor.min(axis=1)
@@ -120,7 +129,7 @@ def _gaussian_blocks(tree: Tree, Z: Array, floor: Array, rtol: float) -> Array:
     rows[:, :-3], rows[:, -3] = Z.mT, np.einsum("bmd,bmd->bm", Z, Z)
     norms = rows[:, -3].max(axis=1) / tree.centers.scale_range[0] ** 2
     single = _ROUNDING[0] * (norms + np.abs(known) + 1) < rtol / 8
-    buffer = np.empty(max(_BATCH // 8, Z.shape[1] * tree.rows.shape[1]))
+    buffer = np.empty(max(height * _BATCH // 8, Z.shape[1] * tree.rows.shape[1]))
 
     def sums(k: int, leaves: Array, shift: Array, above: float) -> Array:
         factors = tree.single_factors if single[k] else tree.factors
@@ -194,9 +203,12 @@ def log_sum(
         )
     Z, expand, shares = thread_map(call, tasks, n_jobs)[0]
 
+    # Longer calls leave the cache, but spare threads from waiting for the interpreter.
+    height = 1 if effective_n_jobs(n_jobs) == 1 else _STACK
+
     def evaluate(rows: Array) -> Array:
         if expand[rows[0, 0]]:
-            return _gaussian_blocks(tree, Z[rows], floor[rows], 0.85 * rtol)
+            return _gaussian_blocks(tree, Z[rows], floor[rows], 0.85 * rtol, height)
         return _general_blocks(tree, Q[rows], Z[rows], floor[rows], rtol)
 
     out = np.empty(len(Q))

@@ -136,8 +136,8 @@ class Tree:
 
     @cached_property
     def single_factors(self) -> Array:
-        """The `factors` in single precision and to the base 2, whose powers are quicker."""
-        return (self.factors.clip(-1e30, 1e30) / np.log(2)).astype(np.float32)
+        """The `factors` in single precision."""
+        return self.factors.clip(-1e30, 1e30).astype(np.float32)
 
     def ball_bounds(
         self, Z: Array, radius: Array | None, leaves: Array | slice

@@ -171,3 +171,14 @@ def test_partial_fit_needs_fixed_bins(z):
     assert not hasattr(HistogramDensity(), "partial_fit")
     with pytest.raises(ValueError, match="needs finite bounds"):
         HistogramDensity(bins=10).partial_fit(z)
+
+
+@pytest.mark.parametrize("offset", [0, -3.3, 1e9, -1e13])
+@pytest.mark.parametrize("jitter", [0, 0.02, 0.3])
+def test_values_on_and_beside_edges_are_counted_as_numpy_does(rng, offset, jitter):
+    edges = offset + 0.1 * (np.arange(60) + jitter * rng.uniform(-1, 1, 60))
+    x = np.r_[edges, np.nextafter(edges[1:], -np.inf), np.nextafter(edges[:-1], np.inf)]
+    x = rng.choice(x, 5000)
+    density = HistogramDensity(bins=edges).fit(x[:, None])
+    expected = np.histogram(x, edges, density=True)[0]
+    np.testing.assert_allclose(density.pdf(edges[:-1, None]), expected)

@@ -270,3 +270,36 @@ def test_single_precision_keeps_to_a_loose_tolerance(rng, rtol, d):
     found = ParzenDensity(bandwidth=0.7, rtol=rtol).fit(X).score_samples(Q)
     exact = log_density(X, Q[:300], 0.49 * np.eye(d))
     assert np.abs(found[:300] - exact).max() < rtol
+
+
+@pytest.mark.parametrize("rtol", [1e-2, 1e-9])
+@pytest.mark.parametrize("d", [3, 8, 40])
+def test_far_leaves_of_clusters_with_outliers(rng, d, rtol):
+    centres = 3 * rng.normal(size=(6, d))
+    X, Q = centres[rng.integers(6, size=(2, 3000))] + rng.standard_t(3, (2, 3000, d))
+    one, two = (
+        ParzenDensity(bandwidth=0.7, algorithm="pruned", rtol=rtol, n_jobs=k)
+        .fit(X)
+        .score_samples(Q)
+        for k in (1, 2)
+    )
+    np.testing.assert_array_equal(one, two)
+    rows = np.r_[np.argsort(one)[:40], :60]
+    assert_within(one[rows], log_density(X, Q[rows], 0.49 * np.eye(d)), rtol)
+
+
+@pytest.mark.parametrize("rtol", [1e-2, 1e-6, 1e-10])
+@pytest.mark.parametrize(
+    ("n", "m"), [(400, 1000), (10_000, 1000), (400, 60_000), (60_000, 9000)]
+)
+def test_panels_of_every_order_beside_wide_kernels(rng, n, m, rtol):
+    X, Q = 1e6 + rng.standard_t(2, (n, 1)), 1e6 + 2 * rng.standard_t(2, (m, 1))
+    density = ParzenDensity(algorithm="grid", rtol=rtol).fit(X)
+    centers = density.distribution_.centers
+    widths = centers.scales * density.bandwidth_
+    u = (Q[:60] - centers.points.T) / widths
+    expected = logsumexp(stats.norm.logpdf(u) - np.log(n * widths), axis=1)
+    assert_within(density.score_samples(Q)[:60], expected, rtol)
+    np.testing.assert_allclose(
+        density.cdf(Q)[:60], stats.norm.cdf(u).mean(axis=1), atol=1e-8
+    )
