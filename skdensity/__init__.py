@@ -26,7 +26,7 @@ from ._meta.transformed import TransformedDensity
 from ._mixture.estimator import MixtureDensity
 from ._parzen.estimator import ParzenDensity
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "DeepGPClassifier",

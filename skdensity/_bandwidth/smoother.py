@@ -83,11 +83,10 @@ class BaseSmoother(IntervalMixin, BaseDensity):
 
     @property
     def _n_effective(self) -> float:
-        sample = (
-            self._table.sample
-        )  # rows that share all their levels are no duplicates
+        sample = self._table.sample
         if self._table.layout.with_coordinate.size:
             return sample.n_effective
+        # Rows that share all their levels are no duplicates.
         return sample.total / (sample.copies or 1)
 
     def _interval(self, X: Array, level: float) -> tuple[Array, Array]:

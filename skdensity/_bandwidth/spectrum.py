@@ -201,9 +201,8 @@ def univariate_spectrum(
     length = n_cells * step / unit
     power = binned_power(_mirror(grid, 0) if mirrored else grid, column.total)
     omega = np.arange(0.0, len(power)) * (2 * np.pi / length)
-    power[omega.searchsorted(ties.cutoff * unit) :] = (
-        1 / ties.n_effective
-    )  # not the ties
+    # Past their cut-off, ties fill the spectrum.
+    power[omega.searchsorted(ties.cutoff * unit) :] = 1 / ties.n_effective
     volume = np.full(len(omega), 2 / length)
     volume[0] /= 2
     return Spectrum(omega[None], power, volume, ties.n_effective, step / unit)

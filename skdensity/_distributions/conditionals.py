@@ -106,8 +106,32 @@ class Repeated(Conditionals):
         return np.repeat(self.law.moments()[0], self.n_rows)
 
 
+class InParts(Conditionals):
+    """Laws that hand each request on to other laws, some rows to each."""
+
+    @abstractmethod
+    def _apply(self, method: str, *arguments: Array) -> Array:
+        """Call that method of the parts, and put the results together."""
+
+    def log_pdf(self, y: Array) -> Array:
+        """Log density."""
+        return self._apply("log_pdf", y)
+
+    def cdf(self, y: Array) -> Array:
+        """Mass at or below each point."""
+        return self._apply("cdf", y)
+
+    def ppf(self, q: Array) -> Array:
+        """Quantiles."""
+        return self._apply("ppf", q)
+
+    def mean(self) -> Array:
+        """Each law's mean."""
+        return self._apply("mean")
+
+
 @dataclass(frozen=True, eq=False)
-class Batched(Conditionals):
+class Batched(InParts):
     """Laws that are built batch by batch when asked, since all at once would not fit."""
 
     build: Callable[[Array], Conditionals]
@@ -132,22 +156,6 @@ class Batched(Conditionals):
             for rows in chunks(len(self), self.row_size, BATCH_VALUES)
         ]
         return np.concatenate(parts)
-
-    def log_pdf(self, y: Array) -> Array:
-        """Log density."""
-        return self._apply("log_pdf", y)
-
-    def cdf(self, y: Array) -> Array:
-        """Mass at or below each point."""
-        return self._apply("cdf", y)
-
-    def ppf(self, q: Array) -> Array:
-        """Quantiles."""
-        return self._apply("ppf", q)
-
-    def mean(self) -> Array:
-        """Each law's mean."""
-        return self._apply("mean")
 
 
 @dataclass(frozen=True, eq=False)

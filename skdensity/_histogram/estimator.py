@@ -254,9 +254,8 @@ class HistogramDensity(BaseSmoother):
             and len(axes) == 1
             and isinstance(axes[0], RegularAxis)
         ):
-            return Cells.count_sorted(
-                axes[0], table.sample.columns[0]
-            )  # sorted already
+            # Selection has sorted the feature already.
+            return Cells.count_sorted(axes[0], table.sample.columns[0])
         self._check_edges(axes, table)
         return Cells.count(axes, table.sample.X, table.sample.counts)
 

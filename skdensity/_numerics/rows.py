@@ -53,7 +53,6 @@ def look_up(keys: Array, values: Array, X: Array, missing: float) -> Array:
     """The value stored for each row of X under sorted ``keys``."""
     wanted = row_keys(X)
     order, at = np.argsort(wanted), np.empty(len(X), np.intp)
-    at[order] = keys[:-1].searchsorted(
-        wanted[order]
-    )  # in order, the search stays in cache
+    # In order, the search stays in cache.
+    at[order] = keys[:-1].searchsorted(wanted[order])
     return np.where(keys[at] == wanted, values[at], missing)

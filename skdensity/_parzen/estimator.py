@@ -232,9 +232,8 @@ class ParzenDensity(BaseSmoother):
     def _shows_rounding(self, steps: float) -> float:
         if self.kernel != "gaussian":
             return super()._shows_rounding(steps)
-        return min(
-            max(3 - 4 * steps, 0), 1
-        )  # its ripple is 3e-5 at three quarters of a step
+        # Its ripple is 3e-5 at three quarters of a step.
+        return min(max(3 - 4 * steps, 0), 1)
 
     def _leave_one_out(self, law: Any, sample: Sample, rows: Array) -> Array:
         own = sample.own_counts * (1 if self._factors is None else self._factors)

@@ -183,21 +183,12 @@ class Centers:
             scales = self.widening[wide := (self.widening > 1).nonzero()[0]]
         if not 0 < len(wide) < 0.9 * len(self):
             return None
-        if (
-            self.column is not None
-            and (merged := self.column.distinct) is not self.column
-        ):
+        if self.column and (merged := self.column.distinct) is not self.column:
             at = merged.values.searchsorted(self.points[wide, 0])
             first = np.concatenate([[True], at[1:] > at[:-1]])
             points, widening = merged.values[:, None], Widened(at[first], scales[first])
-            return Centers(
-                points,
-                self.kernel,
-                self.bandwidth,
-                merged.counts,
-                widening,
-                Column(merged.values, merged.counts),
-            ).split
+            common = self.kernel, self.bandwidth
+            return Centers(points, *common, merged.counts, widening, merged).split
         # Sorted rows have their wide ones in a few runs, which are quicker to copy around.
         kept: Any = np.ones(len(self), bool)
         kept[wide] = False

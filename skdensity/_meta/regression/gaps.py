@@ -16,7 +16,7 @@ from typing import Self
 import numpy as np
 
 from ..._data.layout import patterns
-from ..._distributions.conditionals import Conditionals
+from ..._distributions.conditionals import Conditionals, InParts
 from ..._numerics.chunks import chunks
 from ..._typing import Array
 from ..design import Design
@@ -135,7 +135,7 @@ class Pooled(Conditionals):
 
 
 @dataclass(frozen=True, eq=False)
-class Interleaved(Conditionals):
+class Interleaved(InParts):
     """The laws ``chosen`` at the rows of a mask, and ``others`` at the rest."""
 
     mask: Array
@@ -150,19 +150,3 @@ class Interleaved(Conditionals):
         for rows, laws in (self.mask, self.chosen), (~self.mask, self.others):
             out[rows] = getattr(laws, method)(*(a[rows] for a in arguments))
         return out
-
-    def log_pdf(self, y: Array) -> Array:
-        """Log density."""
-        return self._apply("log_pdf", y)
-
-    def cdf(self, y: Array) -> Array:
-        """Mass at or below each point."""
-        return self._apply("cdf", y)
-
-    def ppf(self, q: Array) -> Array:
-        """Quantiles."""
-        return self._apply("ppf", q)
-
-    def mean(self) -> Array:
-        """Each law's mean."""
-        return self._apply("mean")
