@@ -14,7 +14,7 @@ from scipy import fft
 from .._data.sample import Sample
 from .._data.support import Support
 from .._data.ties import Ties
-from .._numerics.binning import binned_power, linear_bins
+from .._numerics.binning import add_linear_bins, binned_power
 from .._numerics.splines import SplineGrid, spline_transform
 from .._typing import Array
 
@@ -191,13 +191,9 @@ def univariate_spectrum(
         n_cells = _MAX_CELLS
     # A grid that wraps keeps only the bound at its origin.
     origin = first - lead if lead <= trail else last + trail
-    grid = reduce(
-        np.add,
-        [
-            linear_bins(x, column[rows].counts, origin, step, n_cells)
-            for rows, x in pieces
-        ],
-    )
+    grid = np.zeros(n_cells)
+    for rows, x in pieces:
+        add_linear_bins(grid, x, column[rows].counts, origin, step)
     length = n_cells * step / unit
     power = binned_power(_mirror(grid, 0) if mirrored else grid, column.total)
     omega = np.arange(0.0, len(power)) * (2 * np.pi / length)

@@ -14,7 +14,7 @@ from typing import Self
 
 import numpy as np
 
-from .._numerics.binning import binned_power, linear_bins
+from .._numerics.binning import add_linear_bins, binned_power
 from .._typing import Array
 from .column import Column
 
@@ -63,7 +63,7 @@ class Artefacts:
         n_cells = 2 ** int(min(max(np.ceil(np.log2(wanted)), 11), _MAX_LOG_CELLS))
         with np.errstate(over="ignore"):
             z = ((column.values - column.median) / unit).clip(-1e12, 1e12)
-        grid = linear_bins(z, shares, 0.0, _PERIOD / n_cells, n_cells)
+        add_linear_bins(grid := np.zeros(n_cells), z, shares, 0.0, _PERIOD / n_cells)
         k = np.arange(n_cells // 4)
         power = binned_power(grid, 1)[: len(k)]
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import lru_cache
 from math import floor
+from typing import Any
 
 import numpy as np
 from scipy import fft
@@ -41,12 +42,12 @@ def cell_moments(
         yield cells, moments
 
 
-def linear_bins(
-    x: Array, weights: Array | None, origin: float, step: float, size: int
-) -> Array:
+def add_linear_bins(
+    grid: Array, x: Array, weights: Array | None, origin: float, step: float
+) -> None:
     """Share sorted points between their two nearest nodes, on a grid that wraps around."""
     first, last = (floor((end - origin) / step) for end in (x[0], x[-1]))
-    mass: Array | None
+    mass: Any
     if last - first < len(x) / 16:
         # With many points in a cell, searching for its edges beats visiting each of them.
         cells = np.arange(first, last + 1)
@@ -60,19 +61,15 @@ def linear_bins(
         upper = (x - origin) * (1 / step)
         cells = np.floor(upper)
         upper -= cells
-        cells, mass = cells.astype(np.intp), weights
-        upper = upper if weights is None else upper * weights
-    if first < 0 or last >= size:
-        cells %= size
-    upper = np.bincount(cells, upper, size)
-    grid = np.bincount(cells, mass, size) - upper
-    grid[1:] += upper[:-1]
-    grid[0] += upper[-1]
-    return grid
+        cells, mass = cells.astype(np.intp), 1.0 if weights is None else weights
+        upper *= mass
+    wraps = first < 0 or last + 1 >= len(grid)
+    for nodes, shares in (cells, mass - upper), (cells + 1, upper):
+        np.add.at(grid, nodes % len(grid) if wraps else nodes, shares)
 
 
 def binned_power(grid: Array, total: float) -> Array:
-    """The power spectrum of the points in `linear_bins`, at the frequencies not aliased."""
+    """The power spectrum of the points on such a grid, at the frequencies not aliased."""
     sharpening = _sharpening(len(grid))
     power = np.abs(fft.rfft(grid)[: len(sharpening)])
     power *= sharpening

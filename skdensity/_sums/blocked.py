@@ -15,6 +15,8 @@ from ..kernels import GAUSSIAN, CompactKernel
 from .centers import Centers
 
 BLOCK = 2**16
+#: The most Gaussian kernels that are summed by one matrix product.
+MAX_EXPANDED = 2**13
 # Queries further than this many bandwidths from the origin would lose digits.
 _NEAR = 1e4
 # Up to this squared distance from the origin, expanding the squares loses under 1e-12.
@@ -124,7 +126,7 @@ def _expanded_log_sum(centers: Centers, Q: Array) -> Array:
     Z, X = centers.bandwidth.whiten(Q, centers.origin), centers.whitened
     norms, out = np.einsum("md,md->m", Z, Z), np.full(len(Q), np.nan)
     near = np.flatnonzero(norms < _EXPANDED * centers.scale_range[0] ** 2)
-    if not len(near) or len(centers) > BLOCK // 8:
+    if not len(near) or len(centers) > MAX_EXPANDED:
         return out
     d, heights = centers.n_features, centers.log_heights
     top, precision = 0.0 if heights is None else heights.max(), centers.row_scales**-2.0

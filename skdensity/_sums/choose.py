@@ -65,6 +65,10 @@ class KernelSum:
         n, most = len(self.centers), _SMALL
         if self.centers.n_features == 1 and np.isfinite(self.centers.kernel.radius):
             most = 2**15  # windows are exact too for these kernels, and cheaper
+        elif self.centers.n_features > 1 and self.centers.kernel == GAUSSIAN:
+            most *= 1 + 5 * (
+                n <= blocked.MAX_EXPANDED
+            )  # one product beats a tree or a grid
         # Rows that come one at a time repay a sort or a tree, even on few pairs.
         small = n * n_queries <= most and (n <= 2**14 or n_queries > 4)
         algorithm = self.engine.algorithm
@@ -101,7 +105,9 @@ class KernelSum:
         centers, algorithm = self.centers, self.engine.algorithm
         fast = fast_algorithm(centers.kernel, centers.n_features)
         force = algorithm == fast
-        allowed = force or (algorithm == "auto" and fast is not None and len(Q) >= 8)
+        # An exact engine keeps what it builds, which serves small batches of queries better.
+        enough = len(Q) >= (8 if centers.n_features == 1 else 128)
+        allowed = force or (algorithm == "auto" and fast is not None and enough)
         if not allowed or rtol < _FINEST:
             return []
         if self._parts:
@@ -175,7 +181,11 @@ class KernelSum:
 
     def _log_exact(self, Q: Array, floor: Array, rtol: float) -> Array:
         centers, automatic = self.centers, self.engine.algorithm == "auto"
-        if automatic and len(centers) * len(Q) <= _SMALL / 4 and self._parts:
+        if (
+            automatic
+            and len(centers) * len(Q) <= _SMALL / 4
+            and centers.widening is not None
+        ):
             return blocked.log_sum(centers, Q)
         if centers.n_features > 1:
             if automatic and len(centers) <= _FEW:

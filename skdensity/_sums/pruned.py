@@ -29,6 +29,8 @@ _ROUNDING = 1e-6, 2e-15
 # A leaf is near if its mean term, at a block's middle, is within rtol times exp(-_NEAR) of
 # the best. A block is scattered if its log sums differ by more. Both are tuned for speed.
 _NEAR, _SCATTERED = 20.0, 80.0
+# A smaller block does not repay a second pass.
+_FEW_QUERIES = 4
 
 
 def _needed(log_shares: Array, rtol: float) -> Array:
@@ -86,16 +88,19 @@ def _matrix_products(
 def _block_bounds(tree: Tree, Z: Array) -> tuple[Array, Array, Array]:
     """Lower and upper bounds (B, leaves) over each block, and the lower one at its middle."""
     middle = np.einsum("bmd->bd", Z) / Z.shape[1]
+    typical, upper = tree.ball_bounds(middle, None, slice(None))
+    if Z.shape[1] == 1:
+        return typical, upper, typical
     offsets = Z - middle[:, None]
     radius = np.sqrt(np.einsum("bmd,bmd->bm", offsets, offsets).max(axis=1))
     lower, upper = tree.ball_bounds(middle, radius, slice(None))
-    if Z.shape[2] < MANY_FEATURES and Z.shape[1] > 1:
+    if Z.shape[2] < MANY_FEATURES:
         corners = np.ascontiguousarray(Z.mT)
         boxed = tree.box_upper(
             corners.min(2).T, corners.max(2).T, np.arange(len(tree.rows))
         )
         upper = np.minimum(upper, boxed)
-    return lower, upper, tree.ball_bounds(middle, None, slice(None))[0]
+    return lower, upper, typical
 
 
 def _far_bounds(
@@ -123,8 +128,10 @@ def _gaussian_blocks(
     least = floor.min(axis=1)
     known = np.maximum(log_sum_exp(lower.copy()), least)
     needed, slack = _needed(upper - known[:, None], rtol / 2), upper.max(axis=1) - known
-    typical -= np.maximum(typical.max(axis=1), least)[:, None]
-    near = needed & (typical > np.log(rtol) - _NEAR)
+    near = needed
+    if Z.shape[1] >= _FEW_QUERIES:
+        cut = np.maximum(typical.max(axis=1), least) + (np.log(rtol) - _NEAR)
+        near = needed & (typical > cut[:, None])
     rows = np.ones((len(Z), Z.shape[2] + 3, Z.shape[1]))
     rows[:, :-3], rows[:, -3] = Z.mT, np.einsum("bmd,bmd->bm", Z, Z)
     norms = rows[:, -3].max(axis=1) / tree.centers.scale_range[0] ** 2
