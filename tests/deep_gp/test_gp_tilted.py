@@ -98,9 +98,14 @@ def test_the_process_finds_what_its_base_misses(monkeypatch):
 
 
 def test_a_default_fit_converges_and_its_bands_cover():
-    X, covered = TRUTH.rvs(1000, random_state=0), []
+    def draw(n, seed):
+        # The draws of rvs depend on how LAPACK breaks a tie of eigenvalues.
+        rng = np.random.default_rng(seed)
+        return rng.multivariate_normal(TRUTH.mean, TRUTH.cov, n, method="cholesky")
+
+    X, covered = draw(1000, 0), []
     for seed in 1, 2, 3:  # coverage is a mean over samples
-        model = DeepGPDensity().fit(TRUTH.rvs(500, random_state=seed))
+        model = DeepGPDensity().fit(draw(500, seed))
         assert model.diagnostics_["r_hat_median"] < 1.1
         lower, upper = model.density_interval(X, level=0.9)
         covered.append((lower < TRUTH.pdf(X)) & (TRUTH.pdf(X) < upper))
