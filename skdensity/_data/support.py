@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._numerics.caches import without_caches
 from .._typing import Array
 
 
@@ -16,6 +17,8 @@ class Support:
     low: Array
     high: Array
     periodic: Array
+
+    __getstate__ = without_caches
 
     @classmethod
     @lru_cache(8)
