@@ -112,7 +112,8 @@ class SplineGrid:
         flat, out = coefficients.ravel(), np.zeros(Z.shape[1])
         for rows, nodes, last, taps in self._stencils(Z):
             for offset, factor in taps:
-                line = np.einsum("km,km->m", flat[offset:].take(nodes), last)
+                near = flat[offset:].take(nodes, mode="wrap")  # the quickest mode
+                line = np.einsum("km,km->m", near, last)
                 line *= factor
                 out[rows] += line
         return out

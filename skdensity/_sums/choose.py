@@ -173,7 +173,8 @@ class KernelSum:
             if not 0 < len(rows) < len(centers) / 2:
                 out[rest] = self._log_exact(Q[rest], floor[rest], rtol)
                 return out
-            out[rest] = self._pruned(centers[rows], rtol / 2).log(Q[rest])
+            near = KernelSum(centers[rows], self.engine)
+            out[rest] = near._log_exact(Q[rest], floor[rest], rtol / 2)
             rest = rest[np.maximum(out[rest], floor[rest]) < level]
             level = max(out[rest].min(initial=0) - 1, 20 * level)
         out[rest] = blocked.log_sum(centers, Q[rest])
@@ -181,14 +182,11 @@ class KernelSum:
 
     def _log_exact(self, Q: Array, floor: Array, rtol: float) -> Array:
         centers, automatic = self.centers, self.engine.algorithm == "auto"
-        if (
-            automatic
-            and len(centers) * len(Q) <= _SMALL / 4
-            and centers.widening is not None
-        ):
+        n_pairs = len(centers) * len(Q)
+        if automatic and n_pairs <= _SMALL / 4 and centers.widening is not None:
             return blocked.log_sum(centers, Q)
         if centers.n_features > 1:
-            if automatic and len(centers) <= _FEW:
+            if automatic and (len(centers) <= _FEW or n_pairs <= _SMALL):
                 return blocked.log_sum(centers, Q)
             return pruned.log_sum(self._tree, Q, floor, rtol, self.engine.n_jobs)
         if self._parts:

@@ -39,12 +39,10 @@ def _evaluate(band: Centers, patch: Patch, reach: float) -> tuple[Array, Array]:
 
     def smooth(transform: Array, scale: float, spline_order: int) -> Array:
         cell = step / scale
-        first, *others = (
+        filters = (
             spline_filter(f, cell, spline_order) / scale for f in splines.frequencies()
         )
-        out = transform * first
-        out *= reduce(np.multiply, others)
-        return out
+        return transform * reduce(np.multiply, filters)
 
     for k, (scale, weights) in enumerate(band.scale_nodes(design.error)):
         transform = fft.rfftn(splines.spread(points, weights))

@@ -44,11 +44,11 @@ def _reader(
         cell = middle.astype(np.intp)
         if several:
             cell += offsets[k]
-        value = table[-1, count // 2 :].take(cell)
+        value = table[-1, count // 2 :].take(cell, mode="wrap")  # the quickest mode
         for coefficient in table[-2::-1, count // 2 :]:
             value *= s
-            value += coefficient.take(cell)
-        return value, errors[count // 2 :].take(cell)
+            value += coefficient.take(cell, mode="wrap")
+        return value, errors[count // 2 :].take(cell, mode="wrap")
 
     return read
 
