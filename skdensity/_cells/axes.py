@@ -149,4 +149,7 @@ def place_axis(ties: Ties, width: float, low: float, high: float) -> RegularAxis
     overhang *= min(max(0.5 + 50 * lean, 0), 1)
     if coarse:
         overhang = step * np.rint(overhang / step)
-    return RegularAxis(first - margin - overhang, width, low, high)
+    # Cells are numbered from the median, so that their numbers keep every digit there.
+    middle = ties.rest.median
+    origin = middle - (middle - first + margin + overhang) % width
+    return RegularAxis(origin, width, low, high)

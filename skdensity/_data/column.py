@@ -194,5 +194,5 @@ class Column:
         if self.counts is not None:
             middles = self._ends - self.counts / 2
             rows = middles[last] - middles[first]
-        height = rows / (self.values[last] - self.values[first])
-        return float(0.4 * self.total / height.max())
+        lengths = self.values[last] - self.values[first]
+        return float(np.min(lengths * (0.4 * self.total / rows)))

@@ -142,7 +142,7 @@ def label_kind(name: str, column: Column) -> Kind:
     return Kind(name, levels, 1.0, log_unseen=_log_unseen(column.total, 1))
 
 
-def number_kind(name: str, ties: Ties) -> Kind:
+def number_kind(name: str, ties: Ties, recorded: Column) -> Kind:
     """The kind of a column of numbers: the one named, or with "auto" the one they show."""
     column = ties.column
     many = len(column) > (1 if column.counts is None else 20 * _HANDFUL)
@@ -151,11 +151,13 @@ def number_kind(name: str, ties: Ties) -> Kind:
     handful = _is_handful(_without_sentinel(column).weights)
     if name == "discrete" or len(column) == 1 or (name == "auto" and handful):
         return _discrete(column, _STRAY * handful, ties.step * handful)
-    if len(ties.atoms):
-        return _inflated(column, ties.atoms)
-    if name == "auto":
+    if name == "auto" and not len(ties.atoms):
         return CONTINUOUS
-    return _inflated(column, column.values[[np.argmax(column.weights)]])
+    atoms = ties.atoms if len(ties.atoms) else column.values[[column.weights.argmax()]]
+    # Each atom is the first of the recorded values that were merged into it.
+    following = np.append(column.values, np.inf)[ties.index(atoms) + 1]
+    lasts = recorded.values[recorded.values.searchsorted(following) - 1]
+    return _inflated(column, atoms, float(np.max(np.nextafter(lasts, np.inf) - atoms)))
 
 
 def _without_sentinel(column: Column) -> Column:
@@ -195,8 +197,11 @@ def _discrete(column: Column, stray: float, lattice: float = 0.0) -> Kind:
     return Kind("discrete", x[common], step, log_unseen=_log_unseen(column.total, step))
 
 
-def _inflated(column: Column, atoms: Array) -> Kind:
-    """Cells of one recording step at the atoms, which bound the rest if they are extreme."""
+def _inflated(column: Column, atoms: Array, noise: float) -> Kind:
+    """Cells of one recording step at the atoms, which bound the rest if they are extreme.
+
+    A cell holds the values up to ``noise`` above its atom, however fine the step.
+    """
     rest = _without_sentinel(column[~np.isin(column.values, atoms)])
     if len(rest) < 2:  # too few values for a continuum beside the atoms
         return _discrete(column, 0)
@@ -208,7 +213,7 @@ def _inflated(column: Column, atoms: Array) -> Kind:
         [1.9 * Column.sort(d, rest.counts).quantile(_SWALLOWED) for d in distances]
     )
     step = min(step, float(room.max()))
-    atoms = atoms[room >= step]
+    atoms, step = atoms[room >= step], max(step, 3 * noise)
     rest = column[~np.isin(column.values, atoms)]
     levels, ends = [atoms], [-np.inf, np.inf]
     for side, sign in enumerate((-1, 1)):

@@ -13,6 +13,8 @@ _TIGHT, _BY_CHANCE = 3e-3, 0.01
 #: Noise shows in many groups at once, and clusters in few. Each tight group counts for the
 #: log of its tightness, up to `_STRONG`; it takes five barely tight groups, or three.
 _EVIDENCE, _STRONG = 29, 12
+#: Smaller values count as one: among them, gaps underflow and a density overflows.
+TINY = 1e-302
 # So many values are enough to show noise, or a lattice.
 _PROBES = 2**12
 #: The share of the rows that may lie off a lattice, such as imputed values. A convention.
@@ -23,7 +25,7 @@ _OFF_STEP = 0.15
 
 def merge_near_ties(column: Column) -> Column:
     """The distinct values, where those that differ by float noise alone are one."""
-    column = column.distinct
+    column = _merge_underflows(column.distinct)
     x = column.values
     level = _noise_level(x[:: 1 + len(x) // _PROBES])
     if len(x) >= _PROBES:
@@ -36,6 +38,15 @@ def merge_near_ties(column: Column) -> Column:
     last_digits = np.minimum(4e-16 * np.abs(x[1:]), _TIGHT * gaps.max(initial=0))
     apart = gaps > np.maximum(last_digits, level)
     return column if apart.all() else column.merge(apart)
+
+
+def _merge_underflows(column: Column) -> Column:
+    start, stop = column.values.searchsorted([-TINY, TINY])
+    if stop - start < 2:
+        return column
+    apart = np.ones(len(column) - 1, bool)
+    apart[start : stop - 1] = False
+    return column.merge(apart)
 
 
 def _noise_level(x: Array) -> float:

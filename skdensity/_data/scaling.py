@@ -54,12 +54,13 @@ class Bandwidth:
         """Widened to ``floor`` in every direction; if it is diagonal, along every feature."""
         if self.correlation is None:
             return type(self)(np.maximum(self.scale, floor.scale))
-        matrix = self.matrix(self.scale)
-        excess, vectors = eigh(floor.matrix(self.scale), matrix)
-        directions = matrix @ vectors
-        return self.from_matrix(
-            (directions * np.maximum(excess, 1)) @ directions.T, self.scale
-        )
+        # As shares of their sum, both stay within 1 however much they differ.
+        unit = np.maximum(self.scale, floor.scale)
+        both = self.matrix(unit) + floor.matrix(unit)
+        shares, vectors = eigh(floor.matrix(unit), both)
+        directions = both @ vectors
+        larger = np.maximum(shares, 1 - shares)
+        return self.from_matrix((directions * larger) @ directions.T, unit)
 
     @cached_property
     def root(self) -> Array:

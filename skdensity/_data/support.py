@@ -95,7 +95,9 @@ class Support:
         X = X.copy()
         for j in np.flatnonzero(self.bounded):
             low, high, width = self.low[j], self.high[j], self.width[j]
-            x = X[:, j]
+            # The others stay as they are, with every digit.
+            rows = np.flatnonzero((X[:, j] < low) | (X[:, j] >= high))
+            x = X[rows, j]
             if self.periodic[j]:
                 x = low + (x - low) % width
             elif np.isfinite(width):
@@ -106,7 +108,7 @@ class Support:
                     if np.isfinite(low)
                     else high - np.abs(x - high)
                 )
-            X[:, j] = np.clip(x, low, high)
+            X[rows, j] = np.clip(x, low, high)
         return X
 
     def mirrors(self, feature: int, reach: float) -> list[tuple[float, float, float]]:

@@ -92,7 +92,7 @@ class Table:
             elif coded[j] or name == "categorical":
                 kinds[j] = label_kind(name, self.observed(j).columns[0])
             else:
-                kinds[j] = number_kind(name, self.ties(j))
+                kinds[j] = number_kind(name, self.ties(j), self.column(j))
         return replace(self, kinds=kinds, requested=names, settled=True)
 
     def with_sample(self, sample: Sample) -> Self:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
+from .._data.recording import TINY
 from .._typing import Array
 
 _N_KNOTS = 200
@@ -33,7 +34,7 @@ class Scores:
         seen = ~np.isnan(x)
         if not seen.any():
             return cls(np.zeros(1), np.zeros(1), 0.0, 1.0)
-        values, which = np.unique(x[seen], return_inverse=True)
+        values, which = np.unique((x * (np.abs(x) >= TINY))[seen], return_inverse=True)
         masses = np.bincount(which, weights[seen]) / weights[seen].sum()
         z = ndtri((masses.cumsum() - masses / 2).clip(1e-6, 1 - 1e-6))
         kept = np.unique(z.searchsorted(np.linspace(z[0], z[-1], _N_KNOTS)))

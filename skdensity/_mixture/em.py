@@ -51,6 +51,9 @@ def maximise(
         * d**0.5
         * (np.abs(squares) + totals[:, None] * (0.1 + means**2))
     )
+    # The errors of equal terms add up, so a component that has just collapsed needs more digits.
+    if shares.single and (squares < 10 * floors).any():
+        return maximise(moments, shares._replace(single=False), regularise)
     covariances = regularise(scatters + floors[:, None] * np.eye(d), sizes)
     return Components(
         sizes, means, covariances, *invert(np.linalg.cholesky(covariances))

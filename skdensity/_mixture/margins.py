@@ -87,7 +87,7 @@ class Margin:
         t = self.asinh(
             np.r_[self.edges[0], self.quantile(levels[1:-1]), self.edges[-1]]
         )
-        apart = np.diff(t, prepend=-np.inf) > 0
+        apart = np.diff(t, prepend=-np.inf) > 1e-13
         return PchipInterpolator(t[apart], self.scores(levels[apart] * self.size))
 
     def _knots(self, u: Array, z: Array) -> Array:
@@ -146,8 +146,9 @@ def read_margin(x: Array, counts: Array, step: float) -> Margin:
     center = values[below[1:].searchsorted(below[-1] * 0.5000001)]
     gaps = np.diff(values)
     if step:
-        lows = np.maximum(values - step / 2, np.r_[-np.inf, values[1:] - gaps / 2])
-        highs = np.minimum(values + step / 2, np.r_[lows[1:], np.inf])
+        half = np.maximum(step / 2, 1e-12 * np.abs(values - center))  # never empty
+        lows = np.maximum(values - half, np.r_[-np.inf, values[1:] - gaps / 2])
+        highs = np.minimum(values + half, np.r_[lows[1:], np.inf])
         edges, below = np.c_[lows, highs].ravel(), np.repeat(below, 2)[1:-1]
     else:
         reach = gaps[[0, -1]] / 2 if len(gaps) else np.full(2, max(abs(center), 1) / 2)
@@ -157,7 +158,8 @@ def read_margin(x: Array, counts: Array, step: float) -> Margin:
         ]
     q = np.interp(np.array([0.02, 0.25, 0.75, 0.98]) * below[-1], below, edges)
     unit = max((q[2] - q[1]) / 1.35, (q[3] - q[0]) / 8)
-    edges = ((edges - center) / unit).clip(-1e30, 1e30)
+    with np.errstate(over="ignore"):
+        edges = ((edges - center) / unit).clip(-1e30, 1e30)
     apart = np.diff(edges, append=np.inf) > 1e-9 * (step / unit if step else 1e-3)
     below = below[apart]
     return Margin(center, unit, edges[apart], below - below[0])
@@ -170,7 +172,7 @@ def _distinct(u: Array) -> Array:
 
 def _steps(levels: Array, below: Array) -> Array:
     """The edges of a histogram of ``levels``, by merging bins while it costs little."""
-    kept = np.flatnonzero(np.diff(levels, prepend=-np.inf) > 0)
+    kept = np.unique(np.maximum.accumulate(levels), return_index=True)[1]
     for limit in _STEP_COST * np.array([1 / 16, 1 / 4, 1 / 2, 1]):
         while len(kept) > 2:
             counts, widths = np.diff(below[kept]), np.diff(levels[kept])

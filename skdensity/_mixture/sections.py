@@ -109,7 +109,7 @@ class Sections(Conditionals):
                 k = np.arange(len(point)) + (self._starts[rows[points]] - first)[point]
                 at, scales = point * len(self.warps) + self.owners[k], terms.scales[k]
                 t = (Z.take(at) - terms.locations[k]) / scales
-                heights = np.exp(log_slopes).take(at) / scales
+                heights = np.exp(log_slopes.clip(max=690)).take(at) / scales
                 for total, values in zip(
                     out, function(t, heights, int(own)), strict=True
                 ):

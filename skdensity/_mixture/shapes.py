@@ -19,6 +19,7 @@ from scipy.special import (
     gammaincc,
     gammainccinv,
     gammaln,
+    log_expit,
     zeta,
 )
 
@@ -129,6 +130,26 @@ def _logistic(z: Array, c: Array) -> Array:
     return np.log(c) - z - (c + 1) * (np.maximum(-z, 0) + np.log1p(np.exp(-np.abs(z))))
 
 
+class _Logistic(stats.rv_continuous):
+    """scipy's ``genlogistic``, whose cdf and quantiles overflow when ``c`` is small."""
+
+    def _logpdf(self, z: Array, c: Array) -> Array:
+        return _logistic(z, c)
+
+    def _pdf(self, z: Array, c: Array) -> Array:
+        return np.exp(_logistic(z, c))
+
+    def _cdf(self, z: Array, c: Array) -> Array:
+        return np.exp(c * log_expit(z))
+
+    def _ppf(self, q: Array, c: Array) -> Array:
+        log_level = np.log(q) / c
+        return log_level - np.log(-np.expm1(log_level))
+
+    def _stats(self, c: Array) -> tuple[Any, ...]:
+        return stats.genlogistic.stats(c, moments="mvsk")
+
+
 def _logistic_arguments(skew: Array) -> tuple[Any, ...]:
     c = np.exp(1.5 * skew)
     scale = (np.pi**2 / 6 + zeta(2, c)) ** -0.5
@@ -197,6 +218,6 @@ TRAPEZOID = Family(stats.trapezoid, (-1.5, 1), _trapezoid_arguments, _trapezoid)
 #: A corner between exponential tails.
 LAPLACE = Family(TWO_PIECE.law, (0.7,), _laplace_arguments, _two_piece)
 #: Skew with exponential tails: from the logistic law to Gumbel's.
-LOGISTIC = Family(stats.genlogistic, (0.6,), _logistic_arguments, _logistic)
+LOGISTIC = Family(_Logistic(name="logistic"), (0.6,), _logistic_arguments, _logistic)
 #: Heavy tails without skew.
 SYMMETRIC = Family(stats.johnsonsu, (0,), _symmetric_arguments, _johnson)

@@ -44,9 +44,9 @@ class Warp:
         seams = np.cumsum([own.shape[1] for own in self.knots[:-1]], dtype=np.intp) - 1
         widths[seams] = rises[seams] = np.nan
         log_slopes = np.log(rises) - np.log(widths)
-        rates = np.diff(log_slopes) / (widths[1:] / 2 + widths[:-1] / 2)
-        left = np.nan_to_num(np.append(0, rates * widths[1:]))
-        right = np.nan_to_num(np.append(rates * widths[:-1], 0))
+        turns, spans = np.diff(log_slopes), widths[1:] / 2 + widths[:-1] / 2
+        left = np.nan_to_num(np.append(0, turns * (widths[1:] / spans)))
+        right = np.nan_to_num(np.append(turns * (widths[:-1] / spans), 0))
         log_bends = (
             -left.clip(np.minimum(right, 0), np.maximum(right, 0)).clip(-8, 8) / 2
         )
@@ -124,13 +124,13 @@ class Warp:
 def _bend_down(knots: Array, low: float) -> Array:
     """Knots that leave a map alone until halfway from the data to a lower bound."""
     x, z = knots
-    slope = (z[1] - z[0]) / (x[1] - x[0])
-    if low < x[0] - 2 * _BOUND / slope:
+    unit = (x[1] - x[0]) / (z[1] - z[0])
+    if low < x[0] - 2 * _BOUND * unit:
         return knots
     # The data begin at the second knot.
     first = max(1, int(x[:-2].searchsorted(low + 1e-6 * (x[2] - x[1]), "right")))
     added = low + (x[first] - low) * np.array([0, 1 / 64, 1 / 16, 1 / 4, 1 / 2])
-    values = np.interp(added, x, z) + slope * np.minimum(added - x[0], 0)
+    values = np.interp(added, x, z) + np.minimum(added - x[0], 0) / unit
     values -= [_BOUND, 4, 1.5, 0.3, 0]
     apart = np.diff(added, append=x[first]) > 0
     return np.c_[np.array([added, values])[:, apart], knots[:, first:]]
