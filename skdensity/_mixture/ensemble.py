@@ -17,6 +17,10 @@ from .sections import Sections
 # A conditional leaves out the terms that weigh less than this.
 _LOG_NEGLIGIBLE = np.log(1e-8)
 _BATCH = 2**21
+# The last members, whose columns are independent.
+_N_BROAD = 2
+# The nats by which members may differ on a row that all of them know. A convention.
+_SLACK, _SLACK_PER_COORDINATE = 10, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +28,8 @@ class Ensemble:
     """Members with weights that sum to 1. Rows have every column, and NaN where missing.
 
     With a ``target``, the law of that column given the others is the members' own,
-    averaged with their weights rather than by Bayes' rule.
+    averaged with their weights rather than by Bayes' rule. But a member that finds the
+    given cells far less likely than the rest do is extrapolating, and loses its say.
     """
 
     columns: Columns
@@ -49,19 +54,22 @@ class Ensemble:
     def _log_shares(self, X: Array) -> tuple[Array, Array]:
         """Each member's log density at the rows, and its share of the ensemble's."""
         scores = self._member_scores(X)
-        shares = scores + np.log(self.weights)[:, None]
-        if self.target is not None:
-            without = X.copy()
-            without[:, self.target] = np.nan
-            evidence = (
-                scores
-                if np.isnan(X[:, self.target]).all()
-                else self._member_scores(without)
-            )
-            shares += (
-                log_sum_exp(evidence + np.log(self.weights)[:, None], 0) - evidence
-            )
-        return scores, shares
+        log_weights = np.log(self.weights)[:, None]
+        if self.target is None:
+            return scores, scores + log_weights
+        without = X.copy()
+        without[:, self.target] = np.nan
+        evidence = (
+            scores
+            if np.isnan(X[:, self.target]).all()
+            else self._member_scores(without)
+        )
+        joint = evidence + log_weights
+        fitted = log_sum_exp(joint[:-_N_BROAD].copy(), 0)
+        slack = _SLACK + _SLACK_PER_COORDINATE * len(self.columns.axes)
+        say = log_weights + np.minimum(evidence - fitted + slack, 0)
+        say -= log_sum_exp(say.copy(), 0)
+        return scores, scores - evidence + log_sum_exp(joint, 0) + say
 
     def log_pdf(self, X: Array) -> Array:
         """Log density of the cells that each row has."""
@@ -92,9 +100,9 @@ class Ensemble:
         columns, j = self.columns, column - self.columns.n_states
         query, (scores, shares) = self._query(X), self._log_shares(X)
         shares -= log_sum_exp(shares.copy(), 0)
-        # The last two members are the broad ones, which keep the tails however light they are.
+        # The broad members keep the tails, however light they are.
         floors = scores + _LOG_NEGLIGIBLE - shares
-        floors[-2:] = -np.inf
+        floors[-_N_BROAD:] = -np.inf
         parts = []
         for k, member in enumerate(self.members):
             terms = member.terms(query, j, floors[k])

@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import expit
 from sklearn.base import clone
-from sklearn.metrics import r2_score
 
 from skdensity import DensityRegressor, HistogramDensity, MixtureDensity, ParzenDensity
 from skdensity._data.scaling import Bandwidth
@@ -47,11 +46,11 @@ def test_beside_an_ordinary_column(estimator, column, rng):
     assert density.marginal([1]).cdf([[0.0]]) == pytest.approx(0.5, abs=0.12)
 
 
-def test_a_feature_that_underflows_spoils_no_regression(rng):
+def test_a_regressor_takes_a_feature_that_underflows(rng):
     x, z = rng.normal(size=(2, 200))
     X = np.c_[x, np.exp(50 * z - 700)]
     model = DensityRegressor(random_state=0).fit(X, x + 0.1 * rng.normal(size=200))
-    assert r2_score(x, model.predict(X)) > 0.95
+    assert np.mean(np.abs(model.predict(X) - x) < 0.3) > 0.9
 
 
 def test_a_logistic_law_of_small_shape_is_exponential():

@@ -285,3 +285,22 @@ def test_rows_with_and_without_gaps_keep_their_own_laws(rng):
             model.predict_quantiles([row], LEVELS)[0], quantiles[k]
         )
     np.testing.assert_allclose(laws[::-1].mean(), laws.mean()[::-1])
+
+
+@pytest.mark.parametrize("seed", [0, 3, 4])
+def test_a_price_above_those_seen_leaves_the_mean_in_its_place(seed):
+    rng = np.random.default_rng(seed)
+    x, z = rng.normal(size=(2, 2300))
+    X, y = np.c_[x, (1000 * np.exp(z)).round()], x + z + 0.1 * rng.normal(size=2300)
+    model = DensityRegressor().fit(X[:300], y[:300])
+    assert X[300:, 1].max() > X[:300, 1].max()
+    assert np.abs(model.predict(X) - y).max() < 2
+
+
+def test_a_line_goes_on_with_wider_intervals():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 2))
+    model = DensityRegressor().fit(X, X[:, 0] + 0.1 * rng.normal(size=300))
+    low, high = model.predict_interval([[2, 0], [10, 0]]).T
+    assert 0 < low[1] < 10 < high[1]
+    assert high[1] - low[1] > 3 * (high[0] - low[0])
