@@ -75,7 +75,7 @@ def fit_table(
         table.sample.with_values(X),
         layout.coordinate_support(table.support),
     )
-    signs = layout.coordinate_support(_signs(table))
+    signs = layout.coordinate_support(_signs(table, target))
     axes = []
     for i, j in enumerate(layout.with_coordinate):
         step, anchor = lattices[j]
@@ -112,10 +112,17 @@ def _observed(sample: Sample, j: int) -> Column:
     )
 
 
-def _signs(table: Table) -> Support:
-    """The bounds, narrowed to the sign of each column that has only one."""
+def _signs(table: Table, target: int | None) -> Support:
+    """The bounds, narrowed to the sign of each column that has only one.
+
+    The features of a regression get none: a warp runs off near a bound, and would take
+    the prediction with it.
+    """
     support, X = table.support, table.sample.X
     least, most = np.fmin.reduce(X), np.fmax.reduce(X)
+    if target is not None and table.kinds[target].name != "categorical":
+        features = np.arange(len(least)) != target
+        least[features], most[features] = -np.inf, np.inf
     low = np.where(least >= 0, np.maximum(support.low, 0), support.low)
     high = np.where(
         (most <= 0) & (least < 0), np.minimum(support.high, 0), support.high

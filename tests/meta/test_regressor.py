@@ -304,3 +304,10 @@ def test_a_line_goes_on_with_wider_intervals():
     low, high = model.predict_interval([[2, 0], [10, 0]]).T
     assert 0 < low[1] < 10 < high[1]
     assert high[1] - low[1] > 3 * (high[0] - low[0])
+
+
+def test_a_feature_that_was_always_positive_may_reach_zero():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0.5, 10, (300, 1))
+    model = DensityRegressor().fit(X, X[:, 0] + 0.3 * rng.normal(size=300) - 5)
+    assert np.abs(model.predict([[0.01], [0.0], [-0.2]]) + 5).max() < 1
