@@ -56,8 +56,9 @@ class Bandwidth:
             return type(self)(np.maximum(self.scale, floor.scale))
         # As shares of their sum, both stay within 1 however much they differ.
         unit = np.maximum(self.scale, floor.scale)
-        both = self.matrix(unit) + floor.matrix(unit)
-        shares, vectors = eigh(floor.matrix(unit), both)
+        least = floor.matrix(unit)
+        both = self.matrix(unit) + least
+        shares, vectors = eigh(least, both)
         directions = both @ vectors
         larger = np.maximum(shares, 1 - shares)
         return self.from_matrix((directions * larger) @ directions.T, unit)

@@ -68,17 +68,16 @@ class Table:
         seen = ~np.isnan(alone.X[:, 0])
         return alone if seen.all() else alone.take(seen)
 
+    def _without_gaps(self, feature: int) -> tuple[Sample, int]:
+        """A sample in which one feature has no missing cell, and its position there."""
+        if self.is_complete:
+            return self.sample, feature
+        return self.observed(feature), 0
+
     def column(self, feature: int) -> Column:
         """The sorted values of one feature, without its missing cells."""
-        if self.is_complete:
-            return self.sample.columns[feature]
-        return self.observed(feature).columns[0]
-
-    def ties(self, feature: int) -> Ties:
-        """The ties of one feature, without its missing cells."""
-        if self.is_complete:
-            return self.sample.ties[feature]
-        return self.observed(feature).ties[0]
+        sample, j = self._without_gaps(feature)
+        return sample.columns[j]
 
     def with_kinds(self, requested: Sequence[str], coded: Sequence[bool]) -> Self:
         """Work the kinds out. ``coded`` marks the columns that hold codes of labels."""
@@ -92,7 +91,8 @@ class Table:
             elif coded[j] or name == "categorical":
                 kinds[j] = label_kind(name, self.observed(j).columns[0])
             else:
-                kinds[j] = number_kind(name, self.ties(j), self.column(j))
+                sample, k = self._without_gaps(j)
+                kinds[j] = number_kind(name, sample.ties[k], sample.columns[k])
         return replace(self, kinds=kinds, requested=names, settled=True)
 
     def with_sample(self, sample: Sample) -> Self:
